@@ -1,0 +1,54 @@
+"""Trace the planted programs, and time them with each kernel and host range really changed."""
+
+import argparse
+import statistics
+from pathlib import Path
+
+from planted import PROGRAMS, Program
+from recording import record_trace, write_json
+from spin_runtime import Runtime
+
+REPEATS = 5
+
+
+def scenarios(program: type[Program]) -> list[str]:
+    singles = [f"{name}*{factor}" for name in program.durations_ms for factor in (0.5, 2)]
+    return ["baseline", *singles, *program.mixes]
+
+
+def parse_factors(scenario: str) -> dict[str, float]:
+    if scenario == "baseline":
+        return {}
+    changes = (change.split("*") for change in scenario.split(","))
+    return {name: float(factor) for name, factor in changes}
+
+
+def measure(cuda: Runtime, name: str) -> dict[str, float]:
+    PROGRAMS[name](cuda, {}).run()
+    medians = {}
+    for scenario in scenarios(PROGRAMS[name]):
+        program = PROGRAMS[name](cuda, parse_factors(scenario))
+        times = [program.run() for _ in range(REPEATS)]
+        medians[scenario] = round(statistics.median(times), 2)
+        print(f"{name} {scenario}: {medians[scenario]} ms ({min(times):.2f} to {max(times):.2f})")
+    return medians
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="where to write traces and measured-ms.json")
+    folder = parser.parse_args().folder
+    folder.mkdir(parents=True, exist_ok=True)
+
+    cuda = Runtime()
+    # Time first: the profiler's hooks stay in the process once it has run.
+    write_json(folder / "measured-ms.json", {name: measure(cuda, name) for name in PROGRAMS})
+    for mode in ("default", "sync"):
+        for name, program_type in PROGRAMS.items():
+            program = program_type(cuda, {})
+            path = folder / f"{name}-{mode}.json.gz"
+            record_trace(path, program.prime, program.run, sync_records=mode == "sync")
+
+
+if __name__ == "__main__":
+    main()
