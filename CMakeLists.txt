@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.18)
+project(longpole LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+
+function(python_output variable)
+  execute_process(COMMAND "${Python_EXECUTABLE}" ${ARGN} OUTPUT_VARIABLE output
+                  OUTPUT_STRIP_TRAILING_WHITESPACE RESULT_VARIABLE status)
+  if(NOT status EQUAL 0)
+    message(FATAL_ERROR "python ${ARGN} failed")
+  endif()
+  set(${variable} "${output}" PARENT_SCOPE)
+endfunction()
+
+python_output(nanobind_ROOT -m nanobind --cmake_dir)
+find_package(nanobind CONFIG REQUIRED)
+
+python_output(simdjson_dir -c
+  "print(__import__('importlib.metadata').metadata.distribution('pysimdjson').locate_file('simdjson'))")
+add_library(simdjson STATIC "${simdjson_dir}/simdjson.cpp")
+target_include_directories(simdjson SYSTEM PUBLIC "${simdjson_dir}")
+
+set(kinds_header "${CMAKE_BINARY_DIR}/generated/model/kinds.hpp")
+add_custom_command(
+  OUTPUT "${kinds_header}"
+  COMMAND "${Python_EXECUTABLE}" "${CMAKE_SOURCE_DIR}/native/generate_kinds.py"
+          "${CMAKE_SOURCE_DIR}/src/longpole/model/kinds.py" "${kinds_header}"
+  DEPENDS native/generate_kinds.py src/longpole/model/kinds.py)
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS native/core/*.cpp)
+nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${core_sources} "${kinds_header}")
+target_include_directories(_core PRIVATE native/core "${CMAKE_BINARY_DIR}/generated")
+target_compile_options(_core PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
+target_link_libraries(_core PRIVATE simdjson)
+install(TARGETS _core LIBRARY DESTINATION longpole)

@@ -1,0 +1,44 @@
+#include <cxxabi.h>
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/string.h>
+
+#include <cstdlib>
+#include <memory>
+#include <system_error>
+
+namespace nb = nanobind;
+
+namespace longpole {
+
+void bind_collect(nb::module_& module);
+void bind_chrome(nb::module_& module);
+
+namespace {
+
+std::string demangle(const std::string& symbol) {
+  int status = 0;
+  const std::unique_ptr<char, decltype(&std::free)> text(
+      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, &status), std::free);
+  return text ? text.get() : symbol;
+}
+
+void translate_system_errors(const std::exception_ptr& thrown, void*) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const std::system_error& error) {
+    PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.code().value(), error.what()).ptr());
+  }
+}
+
+}  // namespace
+}  // namespace longpole
+
+NB_MODULE(_core, module) {
+  using namespace longpole;
+  // Objects that are still alive at exit, as in a notebook, are no fault worth a warning.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate_system_errors);
+  module.def("demangle", demangle);
+  bind_collect(module);
+  bind_chrome(module);
+}

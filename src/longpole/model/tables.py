@@ -1,0 +1,37 @@
+"""The tables of facts: each column's name and type."""
+
+import numpy as np
+
+from longpole.model.arrays import Columns
+
+UNKNOWN = -1
+
+SCHEMAS: dict[str, dict[str, str]] = {
+    "spans": {
+        "id": "int64",
+        "track": "int32",
+        "start": "int64",
+        "dur": "int64",
+        "depth": "int32",
+        "name": "int32",
+        "kind": "uint8",
+        "correlation": "int64",  # joins a call to its GPU work within a process; 0 for none
+        "bytes": "int64",
+    },
+    "operations": {
+        "track": "int32",
+        "start": "int64",
+        "operation": "uint8",
+        "correlation": "int64",
+        "stream": "int64",  # a track's stream number, or a handle that a launch call also gives
+        "event": "int64",
+        "awaited_stream": "int64",
+        "awaited_correlation": "int64",  # of the call that recorded the awaited event
+    },
+    "instants": {"id": "int64", "track": "int32", "start": "int64", "name": "int32"},
+    "counters": {"track": "int32", "start": "int64", "value": "float64"},
+}
+
+
+def empty(table: str) -> Columns:
+    return {name: np.empty(0, dtype) for name, dtype in SCHEMAS[table].items()}

@@ -1,0 +1,28 @@
+"""Where things happen: processes, their GPUs and their tracks."""
+
+from dataclasses import dataclass, field
+
+from longpole.model.kinds import TrackType
+
+
+@dataclass
+class Process:
+    pid: int | None = None
+    name: str = ""
+    host: str = ""
+    rank: int | None = None
+    world_size: int | None = None
+    device_names: dict[int, str] = field(default_factory=dict)
+    source: str = ""
+
+
+@dataclass
+class Track:
+    process: int
+    type: TrackType
+    name: str
+    tid: int | None = None
+    device: int | None = None  # set on every STREAM track
+    stream: int | None = None  # None on a copy engine, whose work came from unknown streams
+    default_stream: bool = False  # the legacy default stream, which waits for blocking ones
+    unit: str = ""  # of a counter

@@ -1,0 +1,1 @@
+"""One module a format. A reader fills the model's tables and analyses nothing."""

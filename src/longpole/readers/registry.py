@@ -1,0 +1,44 @@
+"""Finds which reader reads which of the user's files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from longpole.model.errors import LongpoleError
+from longpole.model.problems import Problems
+from longpole.readers import chrome
+from longpole.readers.inputs import InputFile
+from longpole.readers.source import Source
+
+# Richest first: of one run in two formats, the first read is kept.
+READERS = (chrome.READER,)
+
+_TRACE_SUFFIXES = {".json", ".gz", ".xz", ".zst", ".db"}
+
+
+def _refusal(file: InputFile) -> LongpoleError:
+    if not file.head.strip():
+        cause = "is empty" if file.size < 64 else "is damaged from its first block"
+        return LongpoleError(file, cause, "Check that the profiler finished, or copy it again")
+    formats = ", ".join(reader.format for reader in READERS)
+    return LongpoleError(file, "is not a trace in a known format", f"Give one of: {formats}")
+
+
+def find_sources(inputs: dict[Path, Sequence[Path]], problems: Problems) -> list[Source]:
+    """Takes the files under each path that the user named; each path must hold a trace."""
+    unclaimed = {path: InputFile(path) for files in inputs.values() for path in files}
+    sources = []
+    for reader in READERS:
+        for group in reader.claim(list(unclaimed.values())):
+            sources.append(Source(reader, group))
+            for file in group:
+                unclaimed.pop(file.path, None)
+    for named, files in inputs.items():
+        if named in unclaimed:
+            raise _refusal(unclaimed[named])
+        if all(path in unclaimed for path in files):
+            formats = ", ".join(reader.format for reader in READERS)
+            raise LongpoleError(named, "holds no trace", f"Give a folder with one of: {formats}")
+    for path, file in unclaimed.items():
+        if path.suffix in _TRACE_SUFFIXES and not file.head.strip():
+            problems.add("unreadable_file", detail=f"{path.name} {_refusal(file).cause}")
+    return sources

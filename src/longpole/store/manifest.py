@@ -1,0 +1,64 @@
+"""What a store holds. The manifest is written last: a folder without one is not a store."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from longpole.model.errors import LongpoleError
+from longpole.model.kinds import TrackType
+from longpole.model.problems import Problem
+from longpole.model.tracks import Process, Track
+
+FORMAT_VERSION = 1
+MANIFEST = "longpole.json"
+UNFINISHED = "longpole.unfinished"
+"""Marks a folder whose import is running or was cut short."""
+
+
+@dataclass(frozen=True)
+class Partition:
+    """One Parquet file: rows of one table, process and clock, in order of their start."""
+
+    table: str
+    path: str
+    process: int
+    device: int | None  # None for the host's clock
+    rows: int
+    first_start: int
+    last_end: int
+
+
+@dataclass
+class Manifest:
+    sources: list[dict[str, str]] = field(default_factory=list)
+    events: int = 0
+    processes: list[Process] = field(default_factory=list)
+    tracks: list[Track] = field(default_factory=list)
+    partitions: list[Partition] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+    def write(self, folder: Path) -> None:
+        draft = folder / UNFINISHED
+        draft.write_text(json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}))
+        draft.rename(folder / MANIFEST)
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        try:
+            data = json.loads((folder / MANIFEST).read_bytes())
+            if data["format_version"] > FORMAT_VERSION:
+                cause = f"is a store of format {data['format_version']}, from a newer Longpole"
+                raise LongpoleError(folder, cause, "Upgrade Longpole")
+            for process in data["processes"]:
+                process["device_names"] = {int(k): v for k, v in process["device_names"].items()}
+            return cls(
+                data["sources"],
+                data["events"],
+                [Process(**process) for process in data["processes"]],
+                [Track(**track | {"type": TrackType(track["type"])}) for track in data["tracks"]],
+                [Partition(**partition) for partition in data["partitions"]],
+                [Problem(**problem) for problem in data["problems"]],
+            )
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            cause = f"is damaged ({error!r})"
+            raise LongpoleError(folder / MANIFEST, cause, "Import the trace again") from error
