@@ -1,7 +1,7 @@
 """The C++ hot loops. Tables cross as dictionaries of NumPy columns."""
 
-from collections.abc import Mapping
-from typing import Any, TypeAlias
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Protocol, TypeAlias, TypedDict
 
 from numpy.typing import NDArray
 
@@ -47,3 +47,74 @@ class ChromeChunk:
 
 def parse_chrome_chunk(text: bytes | memoryview, /) -> ChromeChunk: ...
 def last_record_start(text: bytes | memoryview, /) -> int: ...
+
+class Totals:
+    def __init__(self, track_types: _Column, /) -> None: ...
+    def add(self, spans: Mapping[str, _Column], /) -> None: ...
+    def end_clock(self) -> int: ...
+    def crossed(self) -> int: ...
+    def totals(self) -> _Columns: ...
+    def by_name(self) -> _Columns: ...
+    def by_track(self) -> _Columns: ...
+
+class _Process(Protocol):
+    tracks: _Column
+    spans: list[Iterator[_Columns]]
+    operations: Iterator[_Columns]
+    lookahead_rows: int
+    queue_depth: int
+    host_is_traced: bool
+
+class _Linked(TypedDict):
+    blocks: _Columns
+    contexts: _Columns
+    refuted: _Column
+    last_spans: _Column
+    typical_lags: _Column
+    slots: int
+    problems: dict[str, int]
+
+def link(
+    tape: str, rules: _Columns, processes: Sequence[_Process], collectives: _Columns, /
+) -> _Linked: ...
+
+class _Window(Protocol):
+    @property
+    def start(self) -> int: ...
+    @property
+    def end(self) -> int: ...
+    @property
+    def last_spans(self) -> _Column: ...
+
+class Graph:
+    def __init__(
+        self,
+        tape: str,
+        blocks: _Columns,
+        refuted: _Column,
+        process_of_track: _Column,
+        typical_lags: _Column,
+        slots: int,
+        contexts: int,
+        /,
+    ) -> None: ...
+    def walk(self, window: _Window, side: int, most_legs: int, /) -> tuple[_Columns, _Columns, int]:
+        """Gives the path's charges, its legs, and its time that rests on inferred edges."""
+    def device_states(self, start: int, end: int, device_of_track: _Column, /) -> _Column: ...
+
+class Replay:
+    def __init__(
+        self, graph: Graph, window: _Window, scenarios: int, with_inferred: bool, /
+    ) -> None: ...
+    def advance(
+        self, until: int, class_of_context: _Column, factors: _Column, released: _Column, /
+    ) -> None: ...
+    def end_shifts(self) -> _Column: ...
+
+class SlackSweep:
+    def __init__(self, graph: Graph, window: _Window, /) -> None: ...
+    def next(self) -> _Columns: ...
+
+class EdgeSweep:
+    def __init__(self, graph: Graph, /) -> None: ...
+    def next(self) -> _Columns: ...

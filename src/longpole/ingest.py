@@ -1,16 +1,79 @@
-"""Chains the readers and the store: raw traces in, facts out."""
+"""Turns the paths that a user names into a store, through the readers and the cache."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from longpole.model.errors import LongpoleError
 from longpole.model.progress import Progress
-from longpole.readers.registry import find_sources
-from longpole.store.builder import Builder
+from longpole.store import cache
+from longpole.store.manifest import MANIFEST, UNFINISHED
+from longpole.store.store import Store, is_store, write_failure
+
+MOST_FILES = 200_000
 
 
-def write_facts(inputs: dict[Path, Sequence[Path]], folder: Path, progress: Progress) -> None:
-    """Reads the files under each named path into an empty folder."""
+def _files_under(path: Path) -> list[Path]:
+    if path.is_file():
+        return [path]
+    if not path.is_dir():
+        cause = "is not a regular file or a folder" if path.exists() else "does not exist"
+        raise LongpoleError(path, cause, "Give a trace file, a folder of traces or a store")
+    files: list[Path] = []
+    for parent, folders, names in os.walk(path):
+        is_derived = MANIFEST in names or UNFINISHED in names
+        folders[:] = [] if is_derived else sorted(f for f in folders if not f.startswith("."))
+        visible = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+        files += [] if is_derived else filter(Path.is_file, visible)
+        if len(files) > MOST_FILES:
+            raise LongpoleError(path, f"holds over {MOST_FILES:,} files", "Name the trace's folder")
+    return files
+
+
+def _inputs(paths: Sequence[Path]) -> dict[Path, Sequence[Path]]:
+    if not paths:
+        raise LongpoleError("the input", "names no trace", "Give a file, a folder or a store")
+    for path in paths:
+        if is_store(path):
+            raise LongpoleError(path, "is a store already", "Open it alone, or give raw traces")
+    return {path: _files_under(path) for path in paths}
+
+
+def open_store(paths: Sequence[Path], progress: Progress) -> Store:
+    """Opens a store, or the cached import of raw traces, making it if need be."""
+    if len(paths) == 1 and is_store(paths[0]):
+        return Store(paths[0])
+    inputs = _inputs(paths)
+    entry = cache.entry_for(file for files in inputs.values() for file in files)
+    if (entry / MANIFEST).exists():
+        cache.mark_used(entry)
+    else:
+        cache.discard(entry)
+        _build(inputs, entry, progress)
+        cache.trim(keep=entry)
+    return Store(entry)
+
+
+def import_store(paths: Sequence[Path], folder: Path, progress: Progress) -> Store:
+    inputs = _inputs(paths)
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        raise LongpoleError(folder, "exists already", "Remove it, or choose another name")
+    _build(inputs, folder.resolve(), progress)
+    return Store(folder)
+
+
+def _build(inputs: dict[Path, Sequence[Path]], folder: Path, progress: Progress) -> None:
+    try:
+        cache.build_folder(folder, lambda draft: _write_facts(inputs, draft, progress))
+    except OSError as error:
+        raise write_failure(folder, error) from error
+
+
+def _write_facts(inputs: dict[Path, Sequence[Path]], folder: Path, progress: Progress) -> None:
+    # Late, because a cached trace needs no reader and no Arrow.
+    from longpole.readers.registry import find_sources
+    from longpole.store.builder import Builder
+
     builder = Builder(folder, progress)
     try:
         sources = find_sources(inputs, builder.problems)
@@ -27,18 +90,16 @@ def write_facts(inputs: dict[Path, Sequence[Path]], folder: Path, progress: Prog
             intake = builder.new_intake(advance)
             try:
                 source.reader.read(source.files, intake)
+                builder.commit(intake, first, source.reader.format)
+            except OverflowError as error:
+                raise LongpoleError(first, str(error), "Check the times in this file") from error
             except LongpoleError as error:
                 # One bad file in a folder does not cost the user the others.
                 failures.append(error)
                 if first in inputs or len(failures) == len(sources):
-                    raise failures[-1 if first in inputs else 0] from None
+                    raise
                 intake.finish_args()
                 builder.problems.add("unreadable_file", detail=f"{error.subject} {error.cause}")
-                continue
-            try:
-                builder.commit(intake, first, source.reader.format)
-            except OverflowError as error:
-                raise LongpoleError(first, str(error), "Check the times in this file") from error
         builder.finish()
     finally:
         builder.stop()

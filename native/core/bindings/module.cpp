@@ -12,6 +12,9 @@ namespace longpole {
 
 void bind_collect(nb::module_& module);
 void bind_chrome(nb::module_& module);
+void bind_totals(nb::module_& module);
+void bind_link(nb::module_& module);
+void bind_graph(nb::module_& module);
 
 namespace {
 
@@ -41,4 +44,7 @@ NB_MODULE(_core, module) {
   module.def("demangle", demangle);
   bind_collect(module);
   bind_chrome(module);
+  bind_totals(module);
+  bind_link(module);
+  bind_graph(module);
 }

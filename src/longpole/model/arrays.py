@@ -55,3 +55,44 @@ def take(columns: Mapping[str, Column], rows: Column | slice) -> Columns:
 
 def concatenate(batches: Sequence[Mapping[str, Column]]) -> Columns:
     return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+
+
+class Groups:
+    """Rows grouped by a key. Sums stay integers, which `numpy.bincount` would make floats."""
+
+    def __init__(self, keys: Column) -> None:
+        self._order = np.argsort(keys, kind="stable")
+        ordered = keys[self._order]
+        is_first = np.ones(len(keys), bool)
+        is_first[1:] = ordered[1:] != ordered[:-1]
+        self._starts = np.flatnonzero(is_first)
+        self.keys = ordered[self._starts]
+
+    def sum(self, values: Column) -> Column:
+        return np.add.reduceat(values[self._order], self._starts)
+
+    def min(self, values: Column) -> Column:
+        return np.minimum.reduceat(values[self._order], self._starts)
+
+    def max(self, values: Column) -> Column:
+        return np.maximum.reduceat(values[self._order], self._starts)
+
+    def argmax(self, values: Column) -> Column:
+        """The row with each group's greatest value."""
+        sizes = np.diff(self._starts, append=len(values))
+        group_of_row = np.repeat(np.arange(len(sizes)), sizes)
+        ranked = np.lexsort((values[self._order], group_of_row))
+        rows: Column = self._order[ranked[self._starts + sizes - 1]]
+        return rows
+
+
+def sum_by(index: Column, values: Column, size: int) -> Column:
+    sums = np.zeros(size, np.int64)
+    np.add.at(sums, index, values)
+    return sums
+
+
+def median(values: Column) -> int:
+    """The lower median of integers, which `numpy.median` would pass through a float."""
+    middle = (len(values) - 1) // 2
+    return int(np.partition(values, middle)[middle])

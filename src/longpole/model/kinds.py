@@ -113,11 +113,20 @@ class Cause(Labelled):
 
 
 class DeviceState(Labelled):
-    """What a GPU was doing, or why it ran no kernel."""
+    """What a GPU was doing, or why it was not computing."""
 
-    KERNELS = 0
-    COPY = 1
-    HOST_LATE = 2
-    LAUNCH_DELAY = 3
-    WAITING_ON_ANOTHER_STREAM = 4
-    UNEXPLAINED = 5
+    COMPUTING = 0
+    COMMUNICATION = 1
+    COPY = 2
+    HOST_LATE = 3
+    LAUNCH_DELAY = 4
+    WAITING_ON_ANOTHER_STREAM = 5
+    UNEXPLAINED = 6
+
+
+class Standing(Labelled):
+    """How far a thread can hold the run up."""
+
+    BYSTANDER = 0  # a watchdog or poller: it neither ends the run nor hands work over
+    WORKER = 1
+    MAIN = 2

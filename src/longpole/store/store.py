@@ -1,11 +1,13 @@
 """Reads a store's facts."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from longpole.model.errors import LongpoleError
+from longpole.store import cache
 from longpole.store.manifest import MANIFEST, UNFINISHED, Manifest, Partition
 
 if TYPE_CHECKING:
@@ -23,6 +25,11 @@ def is_store(path: Path) -> bool:
     return (path / MANIFEST).exists()
 
 
+def write_failure(folder: Path, error: OSError) -> LongpoleError:
+    cause = f"cannot be written ({error.strerror or error})"
+    return LongpoleError(folder, cause, "Make room, or choose another place (-o, LONGPOLE_CACHE)")
+
+
 def read_batches(
     path: Path, columns: Sequence[str] | None = None, batch_rows: int = _BATCH_ROWS
 ) -> Iterator["pa.RecordBatch"]:
@@ -38,6 +45,20 @@ def read_batches(
         raise LongpoleError(path, cause, "Import the trace again") from error
 
 
+def read_columns(path: Path) -> "Columns":
+    """Reads a small numeric table whole."""
+    import pyarrow.parquet as pq
+
+    from longpole.model.arrays import concatenate, to_columns
+
+    batches = [to_columns(batch) for batch in read_batches(path)]
+    return concatenate(batches) if batches else to_columns(pq.ParquetFile(path).read())
+
+
+def read_strings(path: Path, column: str) -> list[str]:
+    return [text for batch in read_batches(path, [column]) for text in batch.column(0).to_pylist()]
+
+
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -47,8 +68,19 @@ class Store:
 
     @cached_property
     def names(self) -> list[str]:
-        batches = read_batches(self.folder / "names.parquet", ["text"])
-        return [text for batch in batches for text in batch.column(0).to_pylist()]
+        return read_strings(self.folder / "names.parquet", "text")
+
+    def derived(self, name: str, build: Callable[[Path], None]) -> Path:
+        """The folder of some derived data, built on first use. `name` holds its version."""
+        folder = self.folder / "derived" / name
+        if not folder.is_dir() and not os.access(self.folder, os.W_OK):
+            folder = cache.entry_for([self.folder / MANIFEST]) / name
+        if not folder.is_dir():
+            try:
+                cache.build_folder(folder, build)
+            except OSError as error:
+                raise write_failure(folder.parent, error) from error
+        return folder
 
     def rank_of(self, track: int) -> int:
         return self.processes[self.tracks[track].process].rank or 0

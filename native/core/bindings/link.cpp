@@ -1,0 +1,65 @@
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+
+#include "bindings/columns.hpp"
+#include "link/linker.hpp"
+
+namespace longpole {
+namespace {
+
+// The linker runs without the interpreter's lock, and takes it for each batch. The caller keeps
+// the iterator alive.
+template <class Row>
+Feed<Row> feed(nb::handle batches) {
+  return Feed<Row>([batches] {
+    nb::gil_scoped_acquire acquire;
+    for (;;) {
+      const nb::object batch = nb::steal(PyIter_Next(batches.ptr()));
+      if (PyErr_Occurred()) throw nb::python_error();
+      if (!batch.is_valid()) return std::vector<Row>();
+      std::vector<Row> rows = to_rows<Row>(nb::cast<nb::dict>(batch));
+      if (!rows.empty()) return rows;
+    }
+  });
+}
+
+ProcessInput process_input(nb::handle process) {
+  std::vector<Feed<SpanRow>> spans;
+  for (const nb::handle batches : process.attr("spans")) spans.push_back(feed<SpanRow>(batches));
+  return {to_vector<int32_t>(process.attr("tracks")),
+          std::move(spans),
+          feed<OperationRow>(nb::object(process.attr("operations"))),
+          nb::cast<size_t>(process.attr("lookahead_rows")),
+          nb::cast<int64_t>(process.attr("queue_depth")),
+          nb::cast<bool>(process.attr("host_is_traced"))};
+}
+
+nb::dict link(const std::string& tape_path, const nb::dict& rules, const nb::list& processes,
+              const nb::dict& collectives) {
+  Linker linker(tape_path,
+                {to_vector<Role>(rules["roles"]), to_vector<int32_t>(rules["path_names"]),
+                 to_vector<TrackType>(rules["types"]), to_vector<Standing>(rules["standings"]),
+                 to_vector<int32_t>(rules["devices"]), to_vector<int64_t>(rules["streams"]),
+                 to_vector<uint8_t>(rules["default_streams"])});
+  for (const nb::handle process : processes) linker.add_process(process_input(process));
+  linker.add_collectives(to_vector<int64_t>(collectives["id"]),
+                         to_vector<int64_t>(collectives["number"]));
+  unlocked([&] { linker.run(); });
+
+  Scribe& scribe = linker.scribe;
+  nb::dict result;
+  result["blocks"] = to_columns(scribe.tape.finish());
+  result["contexts"] = to_columns(scribe.contexts);
+  result["refuted"] = to_array(scribe.refuted);
+  result["last_spans"] = to_array(scribe.last_spans);
+  result["typical_lags"] = to_array(linker.typical_lags());
+  result["slots"] = scribe.slots;
+  result["problems"] = scribe.problems;
+  return result;
+}
+
+}  // namespace
+
+void bind_link(nb::module_& module) { module.def("link", link); }
+
+}  // namespace longpole

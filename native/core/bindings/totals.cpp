@@ -1,0 +1,23 @@
+#include "totals/totals.hpp"
+
+#include "bindings/columns.hpp"
+
+namespace longpole {
+
+void bind_totals(nb::module_& module) {
+  nb::class_<Totals>(module, "Totals")
+      .def("__init__",
+           [](Totals* self, nb::handle types) { new (self) Totals(to_vector<TrackType>(types)); })
+      .def("add",
+           [](Totals& self, const nb::dict& columns) {
+             const std::vector<SpanRow> spans = to_rows<SpanRow>(columns);
+             unlocked([&] { self.add(spans); });
+           })
+      .def("end_clock", &Totals::end_clock)
+      .def("crossed", &Totals::crossed)
+      .def("totals", [](const Totals& self) { return to_columns(self.totals()); })
+      .def("by_name", [](const Totals& self) { return to_columns(self.by_name()); })
+      .def("by_track", [](const Totals& self) { return to_columns(self.by_track()); });
+}
+
+}  // namespace longpole

@@ -1,0 +1,68 @@
+#include "graph/device_states.hpp"
+
+#include <array>
+
+namespace longpole {
+namespace {
+
+struct Device {
+  Time now, end;
+  // By busy state. Where several overlap, the first counts.
+  std::array<Time, 3> busy_until = {kLongAgo, kLongAgo, kLongAgo};
+  std::array<Time, kDeviceStates> ns = {};
+
+  void charge(Time until, DeviceState state) {
+    until = std::min(until, end);
+    if (until > now) ns[static_cast<int>(state)] += until - std::exchange(now, until);
+  }
+
+  void charge_busy(Time until) {
+    for (size_t state = 0; state < busy_until.size(); ++state) {
+      charge(std::min(busy_until[state], until), DeviceState(state));
+    }
+  }
+};
+
+// An idle stretch is explained by whatever held up the operation that ends it.
+void charge_idle(const Graph& graph, const Point& point, Device& device) {
+  const Binding binding = graph.bind(point);
+  if (binding.is_origin) return device.charge(point.time, DeviceState::HOST_LATE);
+  const EdgeKind kind = binding.edge->kind;
+  const DeviceState held = kind == EdgeKind::LAUNCH   ? DeviceState::HOST_LATE
+                           : kind == EdgeKind::STREAM ? DeviceState::LAUNCH_DELAY
+                                                      : DeviceState::WAITING_ON_ANOTHER_STREAM;
+  device.charge(point.time - binding.lag, held);
+  device.charge(point.time - binding.idle,
+                kind == EdgeKind::LAUNCH ? DeviceState::LAUNCH_DELAY : held);
+  device.charge(point.time, point.opaque ? DeviceState::HOST_LATE : DeviceState::UNEXPLAINED);
+}
+
+}  // namespace
+
+std::vector<Time> device_states(const Graph& graph, Time start, Time end,
+                                const std::vector<int32_t>& device_of) {
+  const int32_t count = device_of.empty() ? 0 : std::ranges::max(device_of) + 1;
+  std::vector<Device> devices(count, Device{start, end});
+  TapeReader reader = graph.reader();
+  auto block =
+      std::ranges::partition_point(graph.blocks, [&](auto& b) { return b.reach <= start; });
+  for (; block != graph.blocks.end() && block->first <= end; ++block) {
+    for (const Point& point : reader.read(*block)) {
+      if (!point.is_device_start() || point.time > end) continue;
+      Device& device = devices.at(device_of.at(point.track));
+      device.charge_busy(point.time);
+      if (device.now < point.time) charge_idle(graph, point, device);
+      Time& busy_until = device.busy_until[static_cast<int>(point.activity)];
+      busy_until = std::max(busy_until, point.time + point.duration);
+    }
+  }
+  std::vector<Time> states;
+  for (Device& device : devices) {
+    device.charge_busy(end);
+    device.charge(end, DeviceState::HOST_LATE);
+    states.insert(states.end(), device.ns.begin(), device.ns.end());
+  }
+  return states;
+}
+
+}  // namespace longpole

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "graph/tape.hpp"
+
+namespace longpole {
+
+constexpr int kEdgeKinds = static_cast<int>(EdgeKind::COLLECTIVE) + 1;
+// A start or a return that is later than this, with nothing to account for it, is unexplained.
+constexpr Time kLongestLatency = 100 * kMicrosecond;
+
+// The stretch of time that an analysis covers, and the spans whose ends make its end.
+struct Window {
+  Time start = 0;
+  Time end = 0;
+  std::vector<int64_t> last_span;  // by track; kUnknown where the track does not count
+
+  bool ends_at(const Point& point) const {
+    return point.side == Side::END && point.span == last_span[point.track];
+  }
+};
+
+// Which of a point's predecessors held it up, and what came between.
+struct Binding {
+  const Edge* edge = nullptr;  // null where it is the point's own predecessor, or there is none
+  Time lag = 0;                // the time after that source, less the edge's work
+  Time idle = 0;               // the part of `lag` that is no latency and no span's work
+  bool is_origin = false;
+};
+
+struct Graph {
+  File file;
+  std::vector<TapeBlock> blocks;
+  std::vector<uint8_t> refuted;     // by hypothesis
+  std::vector<int32_t> process_of;  // by track
+  std::vector<Time> typical_lags;   // of a GPU start, by process and then edge kind
+  int32_t slots = 0;
+  int32_t contexts = 0;
+
+  TapeReader reader(bool with_inferred = true) const { return {file, refuted, with_inferred}; }
+
+  // The blocks that hold the points from `start` to `end`.
+  std::span<const TapeBlock> blocks_in(Time start, Time end) const {
+    const auto first =
+        std::ranges::partition_point(blocks, [&](auto& b) { return b.last < start; });
+    const auto past = std::ranges::partition_point(blocks, [&](auto& b) { return b.first <= end; });
+    return {first, std::max(first, past)};
+  }
+
+  Time typical_lag(const Point& point, const Edge& edge) const {
+    return typical_lags[process_of[point.track] * kEdgeKinds + static_cast<int>(edge.kind)];
+  }
+
+  Binding bind(const Point& point) const {
+    return point.is_device_start() ? bind_device_start(point) : bind_wait(point);
+  }
+
+  // The least time from an edge's source to its target, less its work, had nothing else held it.
+  Time lag(const Point& point, const Binding& binding, const Edge& edge) const {
+    if (!point.is_device_start() || &edge == binding.edge) return binding.lag;
+    return std::min(edge.gap, typical_lag(point, edge));
+  }
+
+ private:
+  // A thread waits for the last of its sources, then works for what remains.
+  static Binding bind_wait(const Point& point) {
+    Binding binding{.lag = point.since == kNoPredecessor ? kNever : point.since};
+    for (const Edge& edge : point.edges) {
+      if (edge.gap < binding.lag) binding = {&edge, edge.gap};
+    }
+    if (binding.lag == kNever) return {.is_origin = true};
+    if (point.opaque && binding.lag > kLongestLatency) binding.idle = binding.lag;
+    return binding;
+  }
+
+  // Sources reach a GPU after different delays, so the latest need not be the one that bound.
+  Binding bind_device_start(const Point& point) const {
+    if (point.edges.empty()) return {.is_origin = true};
+    const auto lateness = [&](const Edge& edge) { return edge.gap - typical_lag(point, edge); };
+    const Edge& edge = *std::ranges::min_element(point.edges, {}, lateness);
+    const Time tolerated = point.opaque ? 2 * kMicrosecond : kLongestLatency;
+    return {&edge, edge.gap, lateness(edge) > tolerated ? lateness(edge) : 0};
+  }
+};
+
+}  // namespace longpole

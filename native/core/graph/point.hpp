@@ -1,0 +1,49 @@
+#pragma once
+
+#include <span>
+
+#include "model/rows.hpp"
+
+namespace longpole {
+
+// A point's time is kept in a slot until its last use; edges name their source by that slot. A
+// thread's latest point is in the slot numbered as its track. So a sweep in either direction
+// needs memory for the work in flight, and none for the length of the trace.
+constexpr int32_t kNoSlot = -1;
+// A context is a call path. The first are no spans: the root, and two gaps that can be scaled.
+constexpr int32_t kUntraced = 0, kLaunchDelay = 1, kUnexplained = 2, kGapContexts = 3;
+constexpr Time kNoPredecessor = -1;
+
+// Its source lies `work + gap` before its target.
+struct Edge {
+  Time gap = 0;
+  Time work = 0;  // of `context`, done after the source: the target overlaps that span
+  int32_t slot = kNoSlot;
+  int32_t context = kUntraced;
+  int32_t hypothesis = 0;  // the edge is void if this was refuted anywhere in the trace
+  EdgeKind kind = EdgeKind::ORDER;
+  Evidence evidence = Evidence::RECORDED;
+};
+
+struct Point {
+  Time time = 0;
+  // From the point before it, on its thread or in its GPU operation.
+  Time since = kNoPredecessor;
+  Time duration = 0;  // of the GPU operation that starts here
+  int64_t span = kUnknown;
+  int32_t track = 0;
+  int32_t context = kUntraced;  // what ran just before this point
+  int32_t out = kNoSlot;
+  Side side = Side::START;
+  DeviceState activity = DeviceState::COMPUTING;
+  bool on_device = false;
+  // On a thread: the call only waits, so a long remainder is unexplained. On a device: the host
+  // was not traced, so a late start is the host's doing.
+  bool opaque = false;
+  std::span<const Edge> edges;
+
+  int32_t own_slot() const { return on_device ? out : track; }
+  bool is_device_start() const { return on_device && side == Side::START; }
+};
+
+}  // namespace longpole

@@ -1,0 +1,142 @@
+#include "graph/tape.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+#include <string_view>
+
+namespace longpole {
+namespace {
+
+// Small enough that a decoded block stays in the processor's cache.
+constexpr int64_t kBlockPoints = 4096;
+constexpr size_t kMostPointBytes = 96, kMostEdgeBytes = 48;
+
+enum Head : uint8_t {
+  kSideBits = 3,
+  kOnDevice = 4,
+  kOpaque = 8,
+  kHasOut = 16,
+  kHasEdges = 32,
+  kOwnSince = 64,  // otherwise `since` is the time from the tape's previous point
+};
+enum EdgeHead : uint8_t { kKindBits = 15, kEvidenceShift = 4, kHasWork = 64, kHasHypothesis = 128 };
+
+void put(uint8_t*& at, uint64_t value) {
+  for (; value >= 0x80; value >>= 7) *at++ = static_cast<uint8_t>(value) | 0x80;
+  *at++ = static_cast<uint8_t>(value);
+}
+
+inline int64_t get(const uint8_t*& at) {
+  uint64_t value = *at++;
+  if (value < 0x80) return value;
+  value &= 0x7F;
+  for (int shift = 7;; shift += 7) {
+    const uint64_t byte = *at++;
+    value |= (byte & 0x7F) << shift;
+    if (byte < 0x80) return value;
+  }
+}
+
+uint64_t zigzag(int64_t value) { return static_cast<uint64_t>(value) << 1 ^ value >> 63; }
+int64_t unzigzag(uint64_t value) { return value >> 1 ^ -(value & 1); }
+
+uint64_t checksum(const uint8_t* bytes, size_t size) {
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes), size});
+}
+
+void put_edge(uint8_t*& at, const Edge& edge) {
+  if (edge.gap < 0 || edge.work < 0) throw std::logic_error("an edge runs backwards");
+  *at++ = static_cast<uint8_t>(edge.kind) | static_cast<uint8_t>(edge.evidence) << kEvidenceShift |
+          (edge.work ? kHasWork : 0) | (edge.hypothesis ? kHasHypothesis : 0);
+  put(at, edge.slot), put(at, edge.gap);
+  if (edge.work) put(at, edge.work), put(at, edge.context);
+  if (edge.hypothesis) put(at, edge.hypothesis);
+}
+
+Edge get_edge(const uint8_t*& at) {
+  const uint8_t head = *at++;
+  Edge edge{.kind = EdgeKind(head & kKindBits), .evidence = Evidence(head >> kEvidenceShift & 3)};
+  edge.slot = get(at), edge.gap = get(at);
+  if (head & kHasWork) edge.work = get(at), edge.context = get(at);
+  if (head & kHasHypothesis) edge.hypothesis = get(at);
+  return edge;
+}
+
+}  // namespace
+
+void TapeWriter::write(const Point& point) {
+  if (point.time < time_) throw std::logic_error("points are out of order");
+  if (block_.points == 0) block_.first = time_ = point.time, span_ = 0;
+  const size_t needed = block_.bytes + kMostPointBytes + point.edges.size() * kMostEdgeBytes;
+  if (bytes_.size() < needed) bytes_.resize(2 * needed);
+
+  const Time step = point.time - time_;
+  uint8_t* at = bytes_.data() + block_.bytes;
+  *at++ = static_cast<uint8_t>(point.side) | (point.on_device ? kOnDevice : 0) |
+          (point.opaque ? kOpaque : 0) | (point.out != kNoSlot ? kHasOut : 0) |
+          (point.edges.empty() ? 0 : kHasEdges) | (point.since != step ? kOwnSince : 0);
+  put(at, step), put(at, point.track), put(at, point.context), put(at, zigzag(point.span - span_));
+  if (point.since != step) put(at, point.since + 1);
+  if (point.out != kNoSlot) put(at, point.out);
+  if (point.is_device_start()) {
+    put(at, point.duration), put(at, static_cast<uint8_t>(point.activity));
+    block_.reach = std::max(block_.reach, point.time + point.duration);
+  }
+  if (!point.edges.empty()) put(at, point.edges.size());
+  for (const Edge& edge : point.edges) put_edge(at, edge);
+
+  block_.bytes = at - bytes_.data();
+  block_.edges += point.edges.size();
+  block_.last = time_ = point.time;
+  span_ = point.span;
+  if (++block_.points == kBlockPoints) flush();
+}
+
+void TapeWriter::flush() {
+  block_.offset = file_.appended();
+  block_.checksum = checksum(bytes_.data(), block_.bytes);
+  file_.append(bytes_.data(), block_.bytes);
+  blocks_.push_back(block_);
+  block_ = {.reach = block_.reach};
+}
+
+std::vector<TapeBlock> TapeWriter::finish() {
+  if (block_.points > 0) flush();
+  return std::move(blocks_);
+}
+
+std::span<const Point> TapeReader::read(const TapeBlock& block) {
+  bytes_.resize(block.bytes);
+  file_.read(block.offset, bytes_.data(), bytes_.size());
+  // Decoding trusts its input, slots and all.
+  if (checksum(bytes_.data(), bytes_.size()) != block.checksum) {
+    throw std::system_error(EBADMSG, std::generic_category(), "the wait graph is damaged");
+  }
+  points_.resize(block.points);
+  edges_.resize(block.edges);
+  const uint8_t* at = bytes_.data();
+  Edge* edge = edges_.data();
+  Time time = block.first;
+  int64_t span = 0;
+  for (Point& point : points_) {
+    const uint8_t head = *at++;
+    const Time step = get(at);
+    point.time = time += step;
+    point.track = get(at), point.context = get(at), point.span = span += unzigzag(get(at));
+    point.since = head & kOwnSince ? get(at) - 1 : step;
+    point.out = head & kHasOut ? get(at) : kNoSlot;
+    point.side = Side(head & kSideBits);
+    point.on_device = head & kOnDevice, point.opaque = head & kOpaque;
+    if (point.is_device_start()) point.duration = get(at), point.activity = DeviceState(get(at));
+    const Edge* first = edge;
+    for (int64_t left = head & kHasEdges ? get(at) : 0; left > 0; --left) {
+      *edge = get_edge(at);
+      edge +=
+          !refuted_[edge->hypothesis] && (with_inferred_ || edge->evidence != Evidence::INFERRED);
+    }
+    point.edges = {first, edge};
+  }
+  return points_;
+}
+
+}  // namespace longpole

@@ -1,0 +1,135 @@
+#include "graph/walk.hpp"
+
+#include <ranges>
+
+#include "util/flat_map.hpp"
+
+namespace longpole {
+namespace {
+
+class Walker {
+ public:
+  Walker(const Graph& graph, const Window& window, Side from, size_t most_legs)
+      : graph_(graph), window_(window), from_(from), most_legs_(most_legs), now_(window.end) {}
+
+  Walk run() {
+    TapeReader reader = graph_.reader();
+    for (const TapeBlock& block :
+         graph_.blocks_in(window_.start, window_.end) | std::views::reverse) {
+      for (const Point& point : reader.read(block) | std::views::reverse) {
+        if (is_wanted(point) && !visit(point)) return finish();
+      }
+    }
+    // Nothing in the window is traced, or the path has left it.
+    charge(window_.start, kUntraced, Cause::UNTRACED_HOST_TIME);
+    return finish();
+  }
+
+ private:
+  bool is_wanted(const Point& point) const {
+    if (wanted_ != kNoSlot) return point.out == wanted_ || point.own_slot() == wanted_;
+    return point.time <= window_.end && point.side == from_ &&
+           point.span == window_.last_span[point.track];
+  }
+
+  // Charges the time from `until` to the walk's position, and moves there.
+  void charge(Time until, int32_t context, Cause cause) {
+    until = std::max(until, window_.start);
+    if (until >= now_) return;
+    if (cause == Cause::SPAN && context == kUntraced) cause = Cause::UNTRACED_HOST_TIME;
+    const Time ns = now_ - until;
+    Charge& sum = charges_[pair_key(process_ << 3 | static_cast<int>(cause), context)];
+    if (sum.ns == 0) sum = {process_, context, cause};
+    sum.ns += ns;
+    if (ns > sum.longest) sum.longest = ns, sum.longest_start = until;
+    walk_.inferred_ns += std::max<Time>(now_ - std::max(until, inferred_from_), 0);
+    if (most_legs_ && cause != Cause::LAUNCH_DELAY) leg_charges_[context] += ns;
+    now_ = until;
+  }
+
+  bool visit(const Point& point) {
+    process_ = graph_.process_of[point.track];
+    // Only the window's end leaves a gap before the point that is wanted.
+    charge(point.time, kUntraced, Cause::UNTRACED_HOST_TIME);
+    if (most_legs_) extend_leg(point);
+    const Binding binding = graph_.bind(point);
+    if (binding.is_origin) {
+      charge(window_.start, kUntraced, Cause::RANK_NOT_YET_TRACED);
+      return false;
+    }
+    const bool device_start = point.is_device_start();
+    if (device_start && point.opaque) {
+      charge(point.time - binding.idle, kUntraced, Cause::UNTRACED_HOST_TIME);
+    }
+    charge(point.time - binding.idle, point.context, Cause::UNEXPLAINED_WAIT);
+    charge(point.time - binding.lag, point.context,
+           device_start ? Cause::LAUNCH_DELAY : Cause::SPAN);
+
+    wanted_ = binding.edge ? binding.edge->slot : point.own_slot();
+    if (const Edge* edge = binding.edge) {
+      const Time ready = ready_without(point, *edge);
+      if (edge->evidence == Evidence::INFERRED) inferred_from_ = std::min(inferred_from_, ready);
+      if (most_legs_ && edge->kind != EdgeKind::STREAM) {
+        close_leg(edge->kind, edge->evidence, point.time - std::max(ready, window_.start));
+        if (walk_.legs.size() == most_legs_) return false;
+      }
+      charge(point.time - edge->gap - edge->work, edge->context, Cause::SPAN);
+    }
+    return now_ > window_.start;
+  }
+
+  // When the point's other predecessors were done.
+  static Time ready_without(const Point& point, const Edge& bound) {
+    Time ready = point.since == kNoPredecessor ? kLongAgo : point.time - point.since;
+    for (const Edge& edge : point.edges) {
+      if (&edge != &bound) ready = std::max(ready, point.time - edge.gap);
+    }
+    return ready == kLongAgo ? point.time - bound.gap : ready;
+  }
+
+  void extend_leg(const Point& point) {
+    if (leg_.last_span == kUnknown) {
+      leg_ = {.end = point.time, .last_span = point.span, .track = point.track};
+    }
+    leg_.start = point.time;
+    leg_.first_span = point.span;
+    leg_.spans += point.side == Side::START;
+  }
+
+  void close_leg(EdgeKind kind, Evidence evidence, Time waited) {
+    if (leg_.last_span == kUnknown) return;
+    leg_.kind = kind, leg_.evidence = evidence, leg_.waited = waited;
+    leg_charges_.for_each([&](uint64_t context, Time ns) {
+      if (ns > leg_.heaviest_ns) leg_.heaviest_ns = ns, leg_.heaviest_context = context;
+    });
+    walk_.legs.push_back(std::exchange(leg_, {}));
+    leg_charges_ = {};
+  }
+
+  Walk finish() {
+    close_leg(EdgeKind::ORDER, Evidence::RECORDED, 0);
+    charges_.for_each([&](uint64_t, const Charge& sum) { walk_.charges.push_back(sum); });
+    return std::move(walk_);
+  }
+
+  const Graph& graph_;
+  const Window& window_;
+  Side from_;
+  size_t most_legs_;
+  Time now_;
+  Time inferred_from_ = kNever;
+  int32_t wanted_ = kNoSlot;
+  int32_t process_ = 0;
+  FlatMap<Charge> charges_;
+  FlatMap<Time> leg_charges_;
+  Leg leg_;
+  Walk walk_;
+};
+
+}  // namespace
+
+Walk walk_back(const Graph& graph, const Window& window, Side from, size_t most_legs) {
+  return Walker(graph, window, from, most_legs).run();
+}
+
+}  // namespace longpole

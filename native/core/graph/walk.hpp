@@ -1,0 +1,62 @@
+#pragma once
+
+#include <vector>
+
+#include "graph/graph.hpp"
+
+namespace longpole {
+
+// Time on the critical path.
+struct Charge {
+  int32_t process = 0;
+  int32_t context = kUntraced;
+  Cause cause = Cause::SPAN;
+  Time ns = 0;
+  Time longest = 0;  // in one piece
+  Time longest_start = 0;
+
+  static constexpr auto fields() {
+    using Self = Charge;
+    return std::tuple{LONGPOLE_FIELD(process), LONGPOLE_FIELD(context),
+                      LONGPOLE_FIELD(cause),   LONGPOLE_FIELD(ns),
+                      LONGPOLE_FIELD(longest), LONGPOLE_FIELD(longest_start)};
+  }
+};
+
+// A stretch of the path on one track, and the edge by which the path came to it.
+struct Leg {
+  Time start = 0;
+  Time end = 0;
+  int64_t first_span = kUnknown;
+  int64_t last_span = kUnknown;
+  int64_t spans = 0;
+  Time waited = 0;  // how much sooner it could have begun without that edge
+  Time heaviest_ns = 0;
+  int32_t heaviest_context = kUntraced;
+  int32_t track = 0;
+  EdgeKind kind = EdgeKind::ORDER;
+  Evidence evidence = Evidence::RECORDED;
+
+  static constexpr auto fields() {
+    using Self = Leg;
+    return std::tuple{LONGPOLE_FIELD(start),       LONGPOLE_FIELD(end),
+                      LONGPOLE_FIELD(first_span),  LONGPOLE_FIELD(last_span),
+                      LONGPOLE_FIELD(spans),       LONGPOLE_FIELD(waited),
+                      LONGPOLE_FIELD(heaviest_ns), LONGPOLE_FIELD(heaviest_context),
+                      LONGPOLE_FIELD(track),       LONGPOLE_FIELD(kind),
+                      LONGPOLE_FIELD(evidence)};
+  }
+};
+
+struct Walk {
+  std::vector<Charge> charges;  // they sum to the window's length
+  std::vector<Leg> legs;        // latest first
+  // The part of the path that only an inferred edge puts on it.
+  Time inferred_ns = 0;
+};
+
+// Walks back from the window's end, or with `from` = START from the start of its last span. With
+// `most_legs` it lists legs and stops after so many, so that its charges fall short.
+Walk walk_back(const Graph& graph, const Window& window, Side from, size_t most_legs);
+
+}  // namespace longpole

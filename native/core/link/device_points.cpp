@@ -1,0 +1,169 @@
+#include "link/device_points.hpp"
+
+#include <algorithm>
+
+namespace longpole {
+namespace {
+
+// Sources this far apart leave no doubt about which one an operation waited for.
+constexpr Time kClearMargin = 20 * kMicrosecond;
+constexpr Time kSlowestTypicalLag = 50 * kMicrosecond;
+constexpr size_t kLagSamples = 4096, kMostUnpassed = 8;
+
+Time least_gap(const std::vector<Edge>& edges) {
+  return edges.empty() ? kNever : std::ranges::min(edges, {}, &Edge::gap).gap;
+}
+
+}  // namespace
+
+void DevicePoints::start(const WorkRef& work, const Thread* early_caller) {
+  const SpanRow& span = work->span;
+  work->stream = &streams_.of_track(span.track);
+  work->context = scribe_.enter(work->context, span);
+  scribe_.contexts[work->context].self += span.dur;
+
+  edges_.clear();
+  const std::shared_ptr<Launch> launch = std::move(work->launch);
+  if (launch && launch->anchor.placed()) {
+    edges_.push_back(launch->anchor.edge_to(span.start, EdgeKind::LAUNCH, Evidence::RECORDED));
+  } else if (early_caller) {
+    ++scribe_.problems["starts_before_launch"];
+    edges_.push_back({.work = span.start - early_caller->last,
+                      .slot = early_caller->track,
+                      .context = early_caller->context(),
+                      .kind = EdgeKind::LAUNCH});
+  } else {
+    ++scribe_.problems[launch && launch->has_call ? "starts_before_launch" : "missing_launch"];
+  }
+  const Dependencies after = std::exchange(work->after, {});
+  follow_stream(work);
+  for (const Dependency& dependency : after) add_edge(edges_, dependency, span.start);
+  explain_late_start(*work);
+  sample_lag();
+
+  const Role role = scribe_.role(span);
+  scribe_.tape.write({.time = span.start,
+                      .duration = span.dur,
+                      .span = span.id,
+                      .track = span.track,
+                      .context = work->context,
+                      .out = work->anchor.place(scribe_, span.start),
+                      .side = Side::START,
+                      .activity = span.kind != Kind::KERNEL  ? DeviceState::COPY
+                                  : role == Role::COLLECTIVE ? DeviceState::COMMUNICATION
+                                                             : DeviceState::COMPUTING,
+                      .on_device = true,
+                      .opaque = !host_is_traced_,
+                      .edges = edges_});
+  ++running_;
+  if (role == Role::COLLECTIVE) arrive(work);
+}
+
+// Work that overlaps its predecessor is tied to it start to start and end to end, unless it was
+// only just launched, in which case the queue simply let both run.
+void DevicePoints::follow_stream(const WorkRef& work) {
+  std::vector<WorkRef>& unpassed = work->stream->unpassed;
+  const bool just_launched = least_gap(edges_) < kClearMargin;
+  for (const WorkRef& before : unpassed) {
+    const Dependency order{before, EdgeKind::STREAM, Evidence::IMPLIED};
+    const bool barely_overlaps = before->end() <= work->span.start + kRounding;
+    const bool leads = before == unpassed.back() && (!just_launched || barely_overlaps);
+    if (before->ended || leads) add_edge(edges_, order, work->span.start);
+    if (!before->ended && leads && before->end() < work->end()) work->after.push_back(order);
+  }
+  std::erase_if(unpassed, [](const WorkRef& before) { return before->ended; });
+  if (unpassed.size() == kMostUnpassed) unpassed.erase(unpassed.begin());
+  unpassed.push_back(work);
+}
+
+// Work that starts long after all its known sources, and just as other work ends, waited for it.
+void DevicePoints::explain_late_start(const Work& work) {
+  const Time late = least_gap(edges_);
+  if (!last_ended_ || late < 2 * kClearMargin) return;
+  const Time gap = work.span.start - last_ended_->end();
+  const bool is_close = gap <= std::clamp(late / 10, kClearMargin, kLongestLatency);
+  const bool could_be_awaited =
+      !last_ended_->has_launch() || last_ended_->submitted <= work.submitted;
+  if (work.has_launch() ? is_close && could_be_awaited : gap < late) {
+    add_edge(edges_, {last_ended_}, work.span.start);
+  }
+}
+
+void DevicePoints::sample_lag() {
+  if (edges_.empty()) return;
+  const Edge& latest = *std::ranges::min_element(edges_, {}, &Edge::gap);
+  const auto is_close = [&](const Edge& edge) { return edge.gap < latest.gap + kClearMargin; };
+  std::vector<Time>& lags = lags_[static_cast<int>(latest.kind)];
+  if (latest.work == 0 && latest.gap <= kSlowestTypicalLag && lags.size() < kLagSamples &&
+      std::ranges::count_if(edges_, is_close) == 1) {
+    lags.push_back(latest.gap);
+  }
+}
+
+std::array<Time, kEdgeKinds> DevicePoints::typical_lags() {
+  std::array<Time, kEdgeKinds> typical;
+  typical.fill(3 * kMicrosecond / 2);
+  typical[static_cast<int>(EdgeKind::LAUNCH)] = 5 * kMicrosecond;
+  for (int kind = 0; kind < kEdgeKinds; ++kind) {
+    std::vector<Time>& lags = lags_[kind];
+    // Without launches, most gaps in a stream may be the host's.
+    const size_t rank = lags.size() / (host_is_traced_ ? 2 : 10);
+    std::ranges::nth_element(lags, lags.begin() + rank);
+    if (!lags.empty()) typical[kind] = lags[rank];
+  }
+  return typical;
+}
+
+// A collective can finish only once its last rank has started. One point stands for that moment,
+// so that the edges number twice the ranks and not their square.
+void DevicePoints::arrive(const WorkRef& work) {
+  auto* found = collectives_.find(work->span.id);
+  if (!found) return;
+  work->collective = std::move(*found);
+  collectives_.erase(work->span.id);
+  Collective& collective = *work->collective;
+  collective.arrived.push_back(work);
+  if (--collective.absent > 0) return;
+
+  const Time time = work->span.start;
+  edges_.clear();
+  for (const auto& arrived : std::exchange(collective.arrived, {})) {
+    if (const WorkRef member = arrived.lock(); member && !member->ended) {
+      edges_.push_back(member->anchor.edge_to(time, EdgeKind::COLLECTIVE, Evidence::IMPLIED));
+    }
+  }
+  scribe_.tape.write({.time = time,
+                      .span = work->span.id,
+                      .track = work->span.track,
+                      .context = work->context,
+                      .out = collective.complete.place(scribe_, time),
+                      .side = Side::INSIDE,
+                      .on_device = true,
+                      .edges = edges_});
+}
+
+void DevicePoints::end(const WorkRef& work) {
+  const Time time = work->end();
+  const Dependencies after = std::exchange(work->after, {});
+  const std::shared_ptr<Collective> collective = std::move(work->collective);
+  edges_.clear();
+  for (const Dependency& dependency : after) add_edge(edges_, dependency, time);
+  if (collective && collective->complete.placed()) {
+    edges_.push_back(collective->complete.edge_to(time, EdgeKind::COLLECTIVE, Evidence::IMPLIED));
+  }
+  scribe_.tape.write({.time = time,
+                      .since = work->span.dur,
+                      .span = work->span.id,
+                      .track = work->span.track,
+                      .context = work->context,
+                      .out = work->anchor.place(scribe_, time),
+                      .side = Side::END,
+                      .on_device = true,
+                      .edges = edges_});
+  scribe_.last_spans[work->span.track] = work->span.id;
+  work->ended = true;
+  --running_;
+  last_ended_ = work;
+}
+
+}  // namespace longpole

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <array>
+
+#include "link/handoffs.hpp"
+#include "link/streams.hpp"
+
+namespace longpole {
+
+// The collectives that span processes, by the span id of each member.
+using Collectives = FlatMap<std::shared_ptr<Collective>>;
+
+// Writes the starts and ends of one process's GPU work.
+class DevicePoints {
+ public:
+  DevicePoints(Scribe& scribe, Streams& streams, Collectives& collectives, bool host_is_traced)
+      : scribe_(scribe),
+        streams_(streams),
+        collectives_(collectives),
+        host_is_traced_(host_is_traced) {}
+
+  // `early_caller` is the thread whose call for this work has not handed it over yet, if any.
+  void start(const WorkRef& work, const Thread* early_caller);
+  void end(const WorkRef& work);
+
+  const WorkRef& last_ended() const { return last_ended_; }
+  int64_t running() const { return running_; }
+  std::array<Time, kEdgeKinds> typical_lags();
+
+ private:
+  void follow_stream(const WorkRef& work);
+  void explain_late_start(const Work& work);
+  void sample_lag();
+  void arrive(const WorkRef& work);
+
+  Scribe& scribe_;
+  Streams& streams_;
+  Collectives& collectives_;
+  bool host_is_traced_;
+  std::vector<Edge> edges_;
+  WorkRef last_ended_;
+  int64_t running_ = 0;
+  std::array<std::vector<Time>, kEdgeKinds> lags_;
+};
+
+}  // namespace longpole

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <vector>
+
+#include "link/lookahead.hpp"
+#include "link/streams.hpp"
+
+namespace longpole {
+
+struct OpenSpan {
+  SpanRow span;
+  int32_t context = kUntraced;
+  std::shared_ptr<Launch> launch;  // where the call hands over its work at its end
+};
+
+struct Thread {
+  int32_t track = 0;
+  Standing standing = Standing::BYSTANDER;
+  Time first = kNever;
+  Time last = kLongAgo;
+  std::vector<OpenSpan> open;
+  int32_t root = kUntraced;  // the context of the thread that it works for
+  Caller caller;
+  Dependencies waits;  // of its outermost open call
+  size_t calls_open = 0;
+
+  // A rest is a long silence outside runtime calls. Each here is longer than all after it.
+  struct Rest {
+    Time start, end;
+  };
+  std::vector<Rest> rests;
+  const Thread* waker = nullptr;
+  Time woken = kLongAgo;
+  bool serves = false;  // its work is known to be asked for by a thread that then blocks
+
+  int32_t context() const { return open.empty() ? root : open.back().context; }
+};
+
+// Traces do not show one thread waiting for another, but they show threads taking turns: one
+// falls silent, another runs, and the first goes on just as the other stops.
+class Handoffs {
+ public:
+  static constexpr Time kShortestRest = 50 * kMicrosecond;
+
+  Handoffs(std::vector<Thread>& threads, Lookahead& lookahead)
+      : threads_(threads), lookahead_(lookahead) {}
+
+  // Adds the edges that end a thread's silence at `time`.
+  void wake(Thread& thread, Time time, std::vector<Edge>& edges);
+
+  Time next_point(const Thread& thread) const;
+
+ private:
+  void start(Thread& thread, Time time, std::vector<Edge>& edges);
+  bool took_a_turn(const Thread& other, const Thread& thread, Time time) const;
+  static void add(Thread& thread, const Thread& waker, Time time, std::vector<Edge>& edges);
+
+  std::vector<Thread>& threads_;
+  Lookahead& lookahead_;
+};
+
+}  // namespace longpole

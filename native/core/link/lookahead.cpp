@@ -1,0 +1,134 @@
+#include "link/lookahead.hpp"
+
+#include <stdexcept>
+
+namespace longpole {
+namespace {
+
+constexpr size_t kRefillRows = 256;
+
+}  // namespace
+
+Lookahead::Lookahead(const Scribe& scribe, std::vector<Feed<SpanRow>> spans,
+                     Feed<OperationRow> operations, size_t rows)
+    : scribe_(scribe), spans_(std::move(spans)), operations_(std::move(operations)), rows_(rows) {}
+
+void Lookahead::fill() {
+  const auto held = [this] { return host_rows.size() + works.size() + flows_out.size(); };
+  if (exhausted_ || held() >= rows_) return;
+  while (held() < rows_ + kRefillRows) {
+    Feed<SpanRow>* first = nullptr;
+    Time start = kNever;
+    for (Feed<SpanRow>& feed : spans_) {
+      if (feed.next_start() < start) first = &feed, start = feed.next_start();
+    }
+    if (operations_.next_start() < start) {
+      add_operation(operations_.take());
+    } else if (first == nullptr) {
+      exhausted_ = true;
+      return;
+    } else {
+      const SpanRow& span = first->take();
+      if (span.name < 0 || span.name >= std::ssize(scribe_.rules.roles)) {
+        throw std::out_of_range("a span's name is not in the store");
+      }
+      scribe_.rules.types.at(span.track) == TrackType::STREAM ? add_work(span) : add_host_row(span);
+    }
+  }
+}
+
+std::shared_ptr<Call>& Lookahead::call_of(int64_t correlation) {
+  std::shared_ptr<Call>& call = calls_[correlation];
+  if (!call) call = std::make_shared<Call>();
+  return call;
+}
+
+void Lookahead::add_host_row(const SpanRow& span) {
+  const bool on_thread = scribe_.rules.types[span.track] == TrackType::THREAD;
+  if (!on_thread && span.kind != Kind::OVERHEAD) return;
+  Track& track = tracks_[span.track];
+  (track.last ? track.last->next_start : track.next_start) = span.start;
+  HostRow& row = host_rows.emplace_back(HostRow{span, kNever, std::exchange(track.flow, kUnknown)});
+  track.last = &row;
+  if (span.kind != Kind::API || span.correlation == 0) return;
+
+  std::shared_ptr<Call>& call = call_of(span.correlation);
+  // A call nested in another with the same id is a part of it; a later one uses the id anew.
+  if (span.start < call->end) return;
+  if (call->end != kLongAgo) call = std::make_shared<Call>();
+  call->end = span.end();
+  call->track = span.track;
+  if (call->launch) call->launch->track = span.track, call->launch->has_call = true;
+  row.call = call;
+}
+
+void Lookahead::add_work(const SpanRow& span) {
+  const WorkRef& work = works.emplace_back(std::make_shared<Work>());
+  work->span = span;
+  if (span.correlation == 0) return;
+  const std::shared_ptr<Call> call = call_of(span.correlation);
+  if (!call->launch) {
+    call->launch = std::make_shared<Launch>();
+    call->launch->track = call->track, call->launch->has_call = call->end != kLongAgo;
+  }
+  work->launch = call->launch;
+  if (call->made) {
+    work->context = call->context;
+  } else {
+    call->works.push_back(work);
+    if (call->end == kLongAgo) keep_a_while(span.correlation, call.get());
+  }
+}
+
+void Lookahead::add_operation(const OperationRow& row) {
+  if (row.operation == Operation::FLOW_OUT) return flows_out.push_back(row);
+  if (row.operation == Operation::FLOW_IN) {
+    Track& track = tracks_[row.track];
+    const bool enclosed = track.last && track.last->span.end() >= row.start;
+    (enclosed ? track.last->flow : track.flow) = row.event;
+    return;
+  }
+  if (row.operation != Operation::CALL || row.correlation == 0) return;
+  const std::shared_ptr<Call> call = call_of(row.correlation);
+  if (call->end == kLongAgo) keep_a_while(row.correlation, call.get());
+  if (row.stream != kUnknown) call->stream = row.stream;
+  if (row.event != kUnknown) call->event = row.event;
+  if (row.awaited_stream == kUnknown) return;
+  call->awaited_stream = row.awaited_stream;
+  const auto* record = calls_.find(row.awaited_correlation);
+  if (record && *record != call && (*record)->end != kLongAgo && !(*record)->made) {
+    (*record)->stream = row.awaited_stream;
+    call->record = *record;
+  }
+}
+
+HostRow Lookahead::take_host_row() {
+  Track& track = tracks_[host_rows.front().span.track];
+  track.next_start = host_rows.front().next_start;
+  if (track.last == &host_rows.front()) track.last = nullptr;
+  HostRow row = std::move(host_rows.front());
+  host_rows.pop_front();
+  return row;
+}
+
+void Lookahead::retire(const HostRow& row, bool expects_work) {
+  row.call->made = true;
+  row.call->works.clear();
+  row.call->record.reset();
+  if (expects_work) return keep_a_while(row.span.correlation, row.call.get());
+  forget(row.span.correlation, row.call.get());
+}
+
+void Lookahead::forget(int64_t correlation, const Call* call) {
+  const auto* known = calls_.find(correlation);
+  if (known && known->get() == call) calls_.erase(correlation);
+}
+
+void Lookahead::keep_a_while(int64_t correlation, const Call* call) {
+  kept_.emplace_back(correlation, call);
+  if (kept_.size() <= rows_ / 16) return;
+  forget(kept_.front().first, kept_.front().second);
+  kept_.pop_front();
+}
+
+}  // namespace longpole

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+
+#include "link/work.hpp"
+
+namespace longpole {
+
+// Rows of one clock in order of time, fetched a batch at a time; an empty batch is the last.
+template <class Row>
+class Feed {
+ public:
+  using Fetch = std::function<std::vector<Row>()>;
+  explicit Feed(Fetch fetch) : fetch_(std::move(fetch)) {}
+
+  Time next_start() {
+    if (next_ == rows_.size() && fetch_) {
+      rows_ = fetch_(), next_ = 0;
+      if (rows_.empty()) fetch_ = nullptr;
+    }
+    return next_ < rows_.size() ? rows_[next_].start : kNever;
+  }
+  const Row& take() { return rows_[next_++]; }
+
+ private:
+  Fetch fetch_;
+  std::vector<Row> rows_;
+  size_t next_ = 0;
+};
+
+struct HostRow {
+  SpanRow span;
+  Time next_start = kNever;  // on its track
+  int64_t flow = kUnknown;   // that arrives at its start
+  std::shared_ptr<Call> call;
+};
+
+// Reads a process some rows ahead of the linker. By the time a call is made, it is known which GPU
+// work it launches, when that work runs, and how long each thread stays silent.
+class Lookahead {
+ public:
+  Lookahead(const Scribe& scribe, std::vector<Feed<SpanRow>> spans, Feed<OperationRow> operations,
+            size_t rows);
+
+  void fill();
+  HostRow take_host_row();
+  // Keeps a call that was made, for GPU work of its own that lies further ahead.
+  void retire(const HostRow& row, bool expects_work);
+  Time next_start(int32_t track) { return tracks_[track].next_start; }
+
+  std::deque<HostRow> host_rows;
+  std::deque<WorkRef> works;
+  std::deque<OperationRow> flows_out;
+
+ private:
+  struct Track {
+    HostRow* last = nullptr;  // null once it has been taken
+    Time next_start = kNever;
+    int64_t flow = kUnknown;
+  };
+
+  void add_host_row(const SpanRow& span);
+  void add_work(const SpanRow& span);
+  void add_operation(const OperationRow& row);
+  std::shared_ptr<Call>& call_of(int64_t correlation);
+  void forget(int64_t correlation, const Call* call);
+  void keep_a_while(int64_t correlation, const Call* call);
+
+  const Scribe& scribe_;
+  std::vector<Feed<SpanRow>> spans_;
+  Feed<OperationRow> operations_;
+  size_t rows_;
+  bool exhausted_ = false;
+  FlatMap<Track> tracks_;
+  FlatMap<std::shared_ptr<Call>> calls_;
+  std::deque<std::pair<int64_t, const Call*>> kept_;
+};
+
+}  // namespace longpole

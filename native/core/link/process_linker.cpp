@@ -1,0 +1,257 @@
+#include "link/process_linker.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace longpole {
+namespace {
+
+constexpr size_t kMostOpenFlows = 1 << 16;
+constexpr int64_t kDeviceFirst = std::numeric_limits<int64_t>::min();
+
+bool only_waits(Role role) { return role >= Role::EVENT_SYNC && role <= Role::SIGNAL_WAIT; }
+bool submits(Role role) { return role >= Role::LAUNCH && role <= Role::ASYNC_COPY_CALL; }
+
+}  // namespace
+
+ProcessLinker::ProcessLinker(Scribe& scribe, Collectives& collectives, Flows& flows,
+                             ProcessInput input)
+    : scribe_(scribe),
+      flows_(flows),
+      lookahead_(scribe, std::move(input.spans), std::move(input.operations), input.lookahead_rows),
+      streams_(scribe.rules, input.tracks),
+      rules_(scribe, streams_, input.queue_depth),
+      device_(scribe, streams_, collectives, input.host_is_traced),
+      handoffs_(threads_, lookahead_) {
+  for (const int32_t track : input.tracks) {
+    if (scribe.rules.types[track] == TrackType::THREAD) {
+      threads_.push_back({track, scribe.rules.standings[track]});
+    }
+  }
+  std::ranges::stable_sort(threads_, std::greater(), &Thread::standing);
+  for (Thread& thread : threads_) thread_of_[thread.track] = &thread;
+}
+
+// At one time, points go in the order in which they can cause each other.
+Time ProcessLinker::run(Time until) {
+  for (;;) {
+    lookahead_.fill();
+    const Time due = due_.empty() ? kNever : due_.front().time;
+    const Time span = lookahead_.host_rows.empty() ? kNever : lookahead_.host_rows[0].span.start;
+    const Time flow = lookahead_.flows_out.empty() ? kNever : lookahead_.flows_out[0].start;
+    const Time work = lookahead_.works.empty() ? kNever : lookahead_.works[0]->span.start;
+    const Time next = std::min({due, span, flow, work});
+    if (next > until || next == kNever) return next;
+    if (due == next) {
+      // A call that returns now may have waited for work that takes no time and starts now.
+      const Thread* thread = due_.front().thread;
+      const bool work_first = work == next && thread && !thread->waits.empty() &&
+                              lookahead_.works[0]->has_launch() &&
+                              lookahead_.works[0]->launch->anchor.placed();
+      work_first ? start_work() : take_due();
+    } else if (span == next) {
+      start_span();
+    } else {
+      flow == next ? start_flow() : start_work();
+    }
+  }
+}
+
+// The tracer's own work comes without a thread. It held up the one that was silent throughout.
+Thread* ProcessLinker::thread_for(const SpanRow& span) {
+  if (Thread** thread = thread_of_.find(span.track)) return *thread;
+  if (scribe_.rules.types[span.track] == TrackType::THREAD) {
+    throw std::out_of_range("a span is on a thread of another process");
+  }
+  const bool held_up = active_ && handoffs_.next_point(*active_) >= span.end();
+  return held_up && scribe_.role(span) != Role::QUEUE_FULL ? active_ : nullptr;
+}
+
+void ProcessLinker::start_span() {
+  HostRow row = lookahead_.take_host_row();
+  const SpanRow& span = row.span;
+  Thread* thread = thread_for(span);
+  if (!thread) return;
+  thread->serves |= thread->standing != Standing::MAIN && scribe_.role(span) == Role::DELEGATED;
+
+  edges_.clear();
+  if (auto* flow = row.flow == kUnknown ? nullptr : flows_.find(row.flow)) {
+    edges_.push_back((*flow)->edge_to(span.start, EdgeKind::WAKE_UP, Evidence::RECORDED));
+    flows_.erase(row.flow);
+  }
+  handoffs_.wake(*thread, span.start, edges_);
+  add_waits(*thread, span.start, false);
+  const int32_t context = scribe_.enter(thread->context(), span);
+  const Time handover = span.kind == Kind::API ? make_call(*thread, row, context) : kNever;
+  std::shared_ptr<Launch> launch = handover == kNever ? nullptr : row.call->launch;
+  const bool at_start = handover == span.start && span.dur > 0;
+  write(*thread, span.start, span.id, Side::START, at_start ? &launch->anchor : nullptr);
+
+  thread->open.push_back({span, context, handover == span.end() ? launch : nullptr});
+  thread->calls_open += span.kind == Kind::API;
+  const auto schedule = [&](Time time, std::shared_ptr<Launch> inside) {
+    due_.push_back({time, -++started_, thread, span.id, nullptr, std::move(inside)});
+    std::ranges::push_heap(due_, std::greater());
+  };
+  schedule(span.end(), nullptr);
+  if (handover > span.start && handover < span.end()) schedule(handover, std::move(launch));
+}
+
+// Applies the call's rule. Gives the time at which it hands work to the GPU, or kNever.
+Time ProcessLinker::make_call(Thread& thread, HostRow& row, int32_t context) {
+  const SpanRow& span = row.span;
+  const Role role = scribe_.role(span);
+  Call anonymous;
+  Call& call = row.call ? *row.call : anonymous;
+  call.context = context;
+  std::erase_if(call.works, [](const WorkRef& work) { return work->started(); });
+  const auto outer = std::ranges::find(thread.open, Kind::API, [](auto& o) { return o.span.kind; });
+  const bool is_outermost = thread.calls_open == 0;
+
+  Time handover = kNever;
+  if (!call.works.empty()) {
+    handover = rules_.submit(thread.caller, span, call, thread.waits);
+    rules_.block_for(is_outermost ? span : outer->span, call.works.back(), thread.waits);
+  } else if (submits(role) && row.call) {
+    if (!call.launch) call.launch = std::make_shared<Launch>();
+    handover = span.end();
+  }
+  // A nested call is how the outer one does its job, and must not count twice.
+  switch (is_outermost || scribe_.role(outer->span) == Role::NONE ? role : Role::NONE) {
+    case Role::EVENT_RECORD:
+      rules_.record_event(thread.caller, call);
+      break;
+    case Role::STREAM_WAIT:
+      rules_.wait_event(thread.caller, call);
+      break;
+    case Role::EVENT_SYNC:
+      rules_.sync_event(span, call, thread.waits);
+      break;
+    case Role::STREAM_SYNC:
+      rules_.sync_stream(thread.caller, span, call, thread.waits);
+      break;
+    case Role::DEVICE_SYNC:
+      rules_.sync_device(thread.caller, span, thread.waits);
+      thread.caller.blind_waits.clear();
+      break;
+    case Role::FREE:
+      rules_.free_memory(span, context, thread.waits);
+      break;
+    default:
+      break;
+  }
+  if (row.call) {
+    lookahead_.retire(row, submits(role) && (call.works.empty() || role == Role::GRAPH_LAUNCH));
+  }
+  return handover;
+}
+
+// A wait ends at the first point after its source, which may lie in a nested call. One whose
+// source was done beforehand holds the outer call's end.
+void ProcessLinker::add_waits(Thread& thread, Time time, bool call_ends) {
+  std::erase_if(thread.waits, [&](const Dependency& wait) {
+    const bool ends_now = wait.source->ended && wait.source->end() > thread.last;
+    if (ends_now || call_ends) add_edge(edges_, wait, time);
+    return ends_now || call_ends;
+  });
+}
+
+// A call that returns just after some GPU work ends, with nothing else to explain its length,
+// waited for that work.
+void ProcessLinker::explain_long_call(const Thread& thread, const SpanRow& span) {
+  const WorkRef& work = device_.last_ended();
+  Time late = span.end() - thread.last;
+  for (const Edge& edge : edges_) late = std::min(late, edge.gap);
+  if (!work || span.end() - work->end() >= late) return;
+  const Time gap = span.end() - work->end();
+  const Role role = scribe_.role(span);
+  if (role == Role::DEVICE_SYNC && !work->has_launch()) {
+    add_edge(edges_, {work, EdgeKind::SYNC, Evidence::IMPLIED}, span.end());
+  } else if (only_waits(role)
+                 ? late > 30 * kMicrosecond && gap < late / 2
+                 : late > kLongestLatency && gap < std::max(late / 50, 30 * kMicrosecond) &&
+                       device_.running() == 0 && work == work->stream->last) {
+    add_edge(edges_, {work, EdgeKind::SYNC}, span.end());
+  }
+}
+
+void ProcessLinker::take_due() {
+  std::ranges::pop_heap(due_, std::greater());
+  const Due due = std::move(due_.back());
+  due_.pop_back();
+  if (due.work) return device_.end(due.work);
+  edges_.clear();
+  if (!due.launch) return end_span(*due.thread, due.span, due.time);
+  add_waits(*due.thread, due.time, false);
+  write(*due.thread, due.time, due.span, Side::INSIDE, &due.launch->anchor);
+}
+
+void ProcessLinker::end_span(Thread& thread, int64_t id, Time time) {
+  const auto open = std::ranges::find(thread.open.rbegin(), thread.open.rend(), id,
+                                      [](const OpenSpan& open) { return open.span.id; });
+  const SpanRow& span = open->span;
+  const bool is_call = span.kind == Kind::API;
+  handoffs_.wake(thread, time, edges_);
+  add_waits(thread, time, is_call && thread.calls_open == 1);
+  if (is_call) explain_long_call(thread, span);
+  write(thread, time, id, Side::END, open->launch ? &open->launch->anchor : nullptr,
+        is_call && only_waits(scribe_.role(span)));
+
+  // A worker's outer frames stay open until the profiler stops, long after its last work.
+  const bool lingers = span.kind == Kind::FUNCTION && !streams_.with_work().empty();
+  if (thread.standing == Standing::MAIN || (thread.standing == Standing::WORKER && !lingers)) {
+    scribe_.last_spans[thread.track] = id;
+  }
+  thread.calls_open -= is_call;
+  thread.open.erase(std::next(open).base());
+}
+
+void ProcessLinker::start_work() {
+  const WorkRef work = std::move(lookahead_.works.front());
+  lookahead_.works.pop_front();
+  const Launch* launch = work->launch.get();
+  Thread** caller = launch && launch->has_call ? thread_of_.find(launch->track) : nullptr;
+  device_.start(work, caller && (*caller)->last != kLongAgo ? *caller : nullptr);
+  due_.push_back({work->end(), kDeviceFirst + ++started_, nullptr, work->span.id, work});
+  std::ranges::push_heap(due_, std::greater());
+}
+
+void ProcessLinker::start_flow() {
+  const OperationRow flow = lookahead_.flows_out.front();
+  lookahead_.flows_out.pop_front();
+  Thread** thread = thread_of_.find(flow.track);
+  if (!thread || (*thread)->open.empty()) return;
+  // Flows that never arrive would pile up.
+  if (flows_.size() == kMostOpenFlows) flows_ = {};
+  const auto& anchor = flows_[flow.event] = std::make_shared<Anchor>();
+  edges_.clear();
+  write(**thread, flow.start, (*thread)->open.back().span.id, Side::INSIDE, anchor.get());
+}
+
+void ProcessLinker::write(Thread& thread, Time time, int64_t span, Side side, Anchor* anchor,
+                          bool opaque) {
+  const Time since = thread.last == kLongAgo ? kNoPredecessor : time - thread.last;
+  const int32_t context = thread.context();
+  if (!thread.open.empty()) {
+    Time awake = since, unblocked = since;
+    for (const Edge& edge : edges_) {
+      Time& rest = edge.kind == EdgeKind::WAKE_UP ? awake : unblocked;
+      rest = std::min(rest, edge.gap);
+    }
+    scribe_.contexts[context].self += awake;
+    scribe_.contexts[context].blocked += since - unblocked;
+  }
+  scribe_.tape.write({.time = time,
+                      .since = since,
+                      .span = span,
+                      .track = thread.track,
+                      .context = context,
+                      .out = anchor ? anchor->place(scribe_, time) : kNoSlot,
+                      .side = side,
+                      .opaque = opaque,
+                      .edges = edges_});
+  thread.last = time;
+  if (thread.standing != Standing::BYSTANDER) active_ = &thread;
+}
+
+}  // namespace longpole

@@ -1,0 +1,72 @@
+#pragma once
+
+#include "link/device_points.hpp"
+#include "link/stream_rules.hpp"
+
+namespace longpole {
+
+// Where each open flow between threads began, by its id.
+using Flows = FlatMap<std::shared_ptr<Anchor>>;
+
+struct ProcessInput {
+  std::vector<int32_t> tracks;
+  std::vector<Feed<SpanRow>> spans;
+  Feed<OperationRow> operations;
+  size_t lookahead_rows;
+  int64_t queue_depth;
+  bool host_is_traced;
+};
+
+// Goes through one process in order of time, and writes each point with the edges into it.
+class ProcessLinker {
+ public:
+  ProcessLinker(Scribe& scribe, Collectives& collectives, Flows& flows, ProcessInput input);
+
+  // Writes the points up to and at `until`. Gives the time of the next, or kNever.
+  Time run(Time until);
+
+  std::array<Time, kEdgeKinds> typical_lags() { return device_.typical_lags(); }
+
+ private:
+  // A point that lies ahead in a span that has started.
+  struct Due {
+    Time time;
+    int64_t order;  // at one time: GPU ends, then the innermost span
+    Thread* thread;
+    int64_t span;
+    WorkRef work;
+    std::shared_ptr<Launch> launch;
+
+    bool operator>(const Due& other) const {
+      return std::tie(time, order) > std::tie(other.time, other.order);
+    }
+  };
+
+  void start_span();
+  void start_work();
+  void start_flow();
+  void take_due();
+  void end_span(Thread& thread, int64_t id, Time time);
+  Time make_call(Thread& thread, HostRow& row, int32_t context);
+  void add_waits(Thread& thread, Time time, bool call_ends);
+  void explain_long_call(const Thread& thread, const SpanRow& span);
+  void write(Thread& thread, Time time, int64_t span, Side side, Anchor* anchor,
+             bool opaque = false);
+  Thread* thread_for(const SpanRow& span);
+
+  Scribe& scribe_;
+  Flows& flows_;
+  Lookahead lookahead_;
+  Streams streams_;
+  StreamRules rules_;
+  DevicePoints device_;
+  std::vector<Thread> threads_;
+  FlatMap<Thread*> thread_of_;
+  Handoffs handoffs_;
+  std::vector<Due> due_;
+  std::vector<Edge> edges_;
+  Thread* active_ = nullptr;
+  int64_t started_ = 0;
+};
+
+}  // namespace longpole

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <vector>
+
+#include "graph/graph.hpp"
+#include "util/flat_map.hpp"
+
+namespace longpole {
+
+struct Context {
+  int32_t parent = kUntraced;
+  int32_t name = -1;
+  Kind kind = Kind::RANGE;
+  int64_t count = 0;
+  Time total = 0;
+  Time self = 0;     // innermost, and not waiting for another thread
+  Time blocked = 0;  // the part of `self` spent waiting for a GPU
+
+  static constexpr auto fields() {
+    using Self = Context;
+    return std::tuple{LONGPOLE_FIELD(parent), LONGPOLE_FIELD(name),  LONGPOLE_FIELD(kind),
+                      LONGPOLE_FIELD(count),  LONGPOLE_FIELD(total), LONGPOLE_FIELD(self),
+                      LONGPOLE_FIELD(blocked)};
+  }
+};
+
+// What the wait rules are told about a trace.
+struct LinkRules {
+  std::vector<Role> roles;          // by name
+  std::vector<int32_t> path_names;  // by name: the name under which it stands in call paths
+  std::vector<TrackType> types;     // by track, as are the rest
+  std::vector<Standing> standings;
+  std::vector<int32_t> devices;
+  std::vector<int64_t> streams;
+  std::vector<uint8_t> default_streams;
+};
+
+// What the processes' linkers write to and share.
+class Scribe {
+ public:
+  Scribe(const std::string& tape_path, LinkRules link_rules)
+      : rules(std::move(link_rules)),
+        tape(tape_path),
+        last_spans(rules.types.size(), kUnknown),
+        slots(static_cast<int32_t>(rules.types.size())) {}
+
+  int32_t take_slot() {
+    if (free_slots_.empty()) return slots++;
+    const int32_t slot = free_slots_.back();
+    free_slots_.pop_back();
+    return slot;
+  }
+  void release_slot(int32_t slot) { free_slots_.push_back(slot); }
+
+  // Counts the span under its caller, and gives its context.
+  int32_t enter(int32_t parent, const SpanRow& span) {
+    const int32_t name = rules.path_names[span.name];
+    const auto key = [&] { return pair_key(parent << 4 | static_cast<int>(span.kind), name); };
+    if (contexts.size() >= kMostContexts && !context_ids_.find(key())) {
+      parent = kUntraced;
+      ++problems["call_paths_cut"];
+    }
+    int32_t& id = context_ids_[key()];
+    if (id == kUntraced) {
+      id = static_cast<int32_t>(contexts.size());
+      contexts.push_back({parent, name, span.kind});
+    }
+    ++contexts[id].count;
+    contexts[id].total += span.dur;
+    return id;
+  }
+
+  // A guess that stands for every edge of its kind between two sites, until one case refutes it.
+  int32_t hypothesis(EdgeKind kind, int32_t source_site, int32_t target_site) {
+    int32_t& id = hypotheses_[pair_key(source_site << 4 | static_cast<int>(kind), target_site)];
+    if (id == 0) {
+      id = static_cast<int32_t>(refuted.size());
+      refuted.push_back(false);
+    }
+    return id;
+  }
+
+  Role role(const SpanRow& span) const { return rules.roles[span.name]; }
+
+  const LinkRules rules;
+  TapeWriter tape;
+  std::vector<Context> contexts = std::vector<Context>(kGapContexts);
+  std::vector<uint8_t> refuted = {false};
+  std::vector<int64_t> last_spans;  // by track: the span whose end can end the run
+  ProblemCounts problems;
+  int32_t slots;
+
+ private:
+  static constexpr size_t kMostContexts = 1 << 21;
+
+  std::vector<int32_t> free_slots_;
+  FlatMap<int32_t> context_ids_, hypotheses_;
+};
+
+// A point that later edges may start from. It holds a slot for as long as it lives.
+class Anchor {
+ public:
+  Anchor() = default;
+  Anchor(const Anchor&) = delete;
+  ~Anchor() {
+    if (scribe_) scribe_->release_slot(slot_);
+  }
+
+  int32_t place(Scribe& scribe, Time time) {
+    if (!scribe_) scribe_ = &scribe, slot_ = scribe.take_slot();
+    time_ = time;
+    return slot_;
+  }
+
+  bool placed() const { return scribe_ != nullptr; }
+  int32_t slot() const { return slot_; }
+  Time time() const { return time_; }
+
+  Edge edge_to(Time target, EdgeKind kind, Evidence evidence) const {
+    return {.gap = target - time_, .slot = slot_, .kind = kind, .evidence = evidence};
+  }
+
+ private:
+  Scribe* scribe_ = nullptr;
+  int32_t slot_ = kNoSlot;
+  Time time_ = 0;
+};
+
+}  // namespace longpole

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "link/streams.hpp"
+
+namespace longpole {
+
+// CUDA's and HIP's rules of order, applied as the host makes its calls: what GPU work waits for,
+// and what a call waits for. Where the trace does not say, call order and timing decide.
+class StreamRules {
+ public:
+  StreamRules(Scribe& scribe, Streams& streams, int64_t queue_depth)
+      : scribe_(scribe), streams_(streams), queue_depth_(queue_depth) {}
+
+  // Queues a call's work. Gives the time at which the call hands it over.
+  Time submit(Caller& caller, const SpanRow& span, Call& call, Dependencies& host_waits);
+  void record_event(Caller& caller, Call& call);
+  void wait_event(Caller& caller, const Call& call);
+
+  // Each adds what the host waits for in `span`.
+  void sync_event(const SpanRow& span, const Call& call, Dependencies& host_waits);
+  void sync_stream(Caller& caller, const SpanRow& span, const Call& call, Dependencies& host_waits);
+  void sync_device(const Caller& caller, const SpanRow& span, Dependencies& host_waits);
+  void free_memory(const SpanRow& span, int32_t context, Dependencies& host_waits);
+  // `span` is the outermost call, which may be what blocks for work that a nested one submits.
+  void block_for(const SpanRow& span, const WorkRef& work, Dependencies& host_waits) const;
+
+ private:
+  void queue(Caller& caller, const WorkRef& work);
+  void link_graph(const std::vector<WorkRef>& nodes);
+  void order_with_default_stream(Work& work);
+  void order_with_engine(const Caller& caller, Work& work);
+  void resolve_blind_waits(std::vector<BlindWait>& waits, Work& work);
+  void fill_queue(Stream& stream, const SpanRow& span, const WorkRef& work,
+                  Dependencies& host_waits);
+  void suppose(Work& work, const WorkRef& source, EdgeKind kind, int32_t hypothesis);
+  bool find_recorded(const Call& call, Dependencies& captured);
+  BlindWait blind_wait(const Call& call);
+  void must_wait(const SpanRow& span, Dependencies dependencies, Dependencies& host_waits);
+
+  Scribe& scribe_;
+  Streams& streams_;
+  int64_t queue_depth_;
+  std::vector<Stream*> recent_;  // of all threads, latest first
+  FlatMap<Dependencies> events_;
+  // Latest first; each has the last work of its thread's recent streams.
+  std::deque<std::vector<WorkRef>> records_;
+  std::vector<WorkRef> marked_;  // the work last marked on each stream, latest first
+};
+
+}  // namespace longpole

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <deque>
+
+#include "link/work.hpp"
+
+namespace longpole {
+
+// A wait on an event that the trace does not name.
+struct BlindWait {
+  std::vector<WorkRef> candidates;  // likeliest first
+};
+
+struct Stream {
+  int32_t track = -1;  // none where it never runs work
+  int32_t device = -1;
+  bool is_default = false;
+  bool is_engine = false;  // a copy engine, fed by streams that the trace does not name
+
+  // As the host sees it.
+  WorkRef last, longest;  // they differ where work in one queue overlaps
+  Dependencies held;      // what its next operation must wait for
+  std::vector<BlindWait> blind_waits;
+  FlatMap<Time> awaited_until;  // by track: when the last work that it waited for was submitted
+  std::deque<WorkRef> in_flight;
+  std::deque<std::pair<int64_t, WorkRef>> milestones;  // every so many launches, with their number
+  int64_t launches = 0;
+  int64_t depth = 0;
+
+  // As the GPU runs it.
+  std::vector<WorkRef> unpassed;  // started work that no later work has waited out
+
+  // The work that an event recorded now would capture.
+  Dependencies tail(EdgeKind kind, Evidence evidence, int32_t hypothesis = 0) const {
+    Dependencies tail = held;
+    for (Dependency& dependency : tail) {
+      dependency.kind = kind;
+      dependency.evidence = std::max(dependency.evidence, evidence);
+    }
+    if (last) tail.push_back({last, kind, evidence, hypothesis});
+    if (longest != last) tail.push_back({longest, kind, evidence, hypothesis});
+    return tail;
+  }
+};
+
+// What one host thread has lately done to streams.
+struct Caller {
+  std::vector<Stream*> recent;  // latest first
+  std::vector<BlindWait> blind_waits;
+};
+
+template <class Item>
+void move_to_front(std::vector<Item>& items, const Item& item, size_t most) {
+  if (!items.empty() && items.front() == item) return;
+  std::erase(items, item);
+  items.insert(items.begin(), item);
+  if (items.size() > most) items.pop_back();
+}
+
+// A process's streams, by track and by the number or handle that calls give.
+class Streams {
+ public:
+  explicit Streams(const LinkRules& rules, const std::vector<int32_t>& tracks) {
+    for (const int32_t track : tracks) {
+      if (rules.types[track] != TrackType::STREAM) continue;
+      Stream& stream = all_.emplace_back(Stream{.track = track,
+                                                .device = rules.devices[track],
+                                                .is_default = rules.default_streams[track] != 0,
+                                                .is_engine = rules.streams[track] == kUnknown});
+      by_track_[track] = &stream;
+      by_key_[rules.streams[track]] = &stream;
+      with_work_.push_back(&stream);
+    }
+  }
+
+  Stream& of_track(int32_t track) { return **by_track_.find(track); }
+  void learn_key(int64_t key, Stream& stream) { by_key_[key] = &stream; }
+
+  // Null where the call does not say.
+  Stream* of_key(int64_t key) {
+    if (key == kUnknown) return nullptr;
+    Stream*& stream = by_key_[key];
+    if (!stream) stream = &all_.emplace_back();
+    return stream;
+  }
+
+  const std::vector<Stream*>& with_work() const { return with_work_; }
+
+ private:
+  std::deque<Stream> all_;
+  std::vector<Stream*> with_work_;
+  FlatMap<Stream*> by_track_, by_key_;
+};
+
+}  // namespace longpole

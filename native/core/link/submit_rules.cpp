@@ -1,0 +1,270 @@
+// The half of StreamRules that orders GPU work.
+
+#include <algorithm>
+
+#include "link/stream_rules.hpp"
+
+namespace longpole {
+namespace {
+
+constexpr size_t kRecentStreams = 8, kRecordsKept = 16, kMostBlindWaits = 32, kMostHeld = 64;
+constexpr size_t kForkSearch = 32;
+// A wait that did not bind is kept for one launch in this many: the queue's depth is no surer.
+constexpr int64_t kMilestoneEvery = 16;
+
+bool already_awaited(Stream& stream, const Work& source) {
+  const Time* until = stream.awaited_until.find(source.span.track);
+  return until && *until >= source.submitted;
+}
+
+void hold(Stream& stream, Dependency dependency) {
+  // Later work of a stream stands for its earlier work.
+  std::erase_if(stream.held, [&](const Dependency& held) {
+    return held.source->stream == dependency.source->stream &&
+           held.source->end() <= dependency.source->end() && dependency.hypothesis == 0;
+  });
+  if (stream.held.size() < kMostHeld) stream.held.push_back(std::move(dependency));
+}
+
+Time last_source_end(const Work& work) {
+  Time end = work.stream->last ? work.stream->last->end() : kLongAgo;
+  for (const Dependency& dependency : work.after) end = std::max(end, dependency.source->end());
+  return end;
+}
+
+}  // namespace
+
+Time StreamRules::submit(Caller& caller, const SpanRow& span, Call& call,
+                         Dependencies& host_waits) {
+  const std::vector<WorkRef>& works = call.works;
+  for (const WorkRef& work : works) {
+    work->stream = &streams_.of_track(work->span.track);
+    work->submitted = span.start;
+    work->context = call.context;
+  }
+  const WorkRef& first = works.front();
+  Stream& stream = *first->stream;
+  if (call.stream != kUnknown && !stream.is_engine) streams_.learn_key(call.stream, stream);
+
+  queue(caller, first);
+  const Time ready = last_source_end(*first);
+  link_graph(works);
+  fill_queue(stream, span, works.back(), host_waits);
+  move_to_front(caller.recent, &stream, kRecentStreams);
+  move_to_front(recent_, &stream, kRecentStreams);
+
+  const Time start = first->span.start;
+  if (start >= span.end()) return span.end();
+  // Work that starts inside its call was either being prepared until then, or stood in a queue.
+  const bool was_queued = ready > span.start && start - ready < ready - span.start;
+  const bool can_block = first->span.kind == Kind::COPY || span.dur > 50 * kMicrosecond;
+  return was_queued && can_block ? span.start : std::max(start, span.start);
+}
+
+void StreamRules::queue(Caller& caller, const WorkRef& work) {
+  Stream& stream = *work->stream;
+  for (Dependency& held : std::exchange(stream.held, {})) {
+    if (held.source->end() > work->span.start + kRounding) continue;
+    stream.awaited_until[held.source->span.track] = held.source->submitted;
+    work->after.push_back(std::move(held));
+  }
+  resolve_blind_waits(stream.blind_waits, *work);
+  stream.blind_waits.clear();
+  resolve_blind_waits(caller.blind_waits, *work);
+  order_with_default_stream(*work);
+  order_with_engine(caller, *work);
+}
+
+// A graph is one item of the stream that its first node runs on. Its inner edges are not in the
+// trace: a branch starts after the node that ended last, and joins before the final node.
+void StreamRules::link_graph(const std::vector<WorkRef>& nodes) {
+  Stream& home = *nodes.front()->stream;
+  std::vector<WorkRef> tips;  // the last node so far on each stream
+  for (const WorkRef& node : nodes) {
+    const auto own = std::ranges::find(tips, node->stream, &Work::stream);
+    const auto precedes = [&](const WorkRef& other) {
+      return other->end() <= node->span.start + kRounding;
+    };
+    WorkRef fork = own != tips.end() ? *own : nullptr;
+    const size_t index = &node - nodes.data();
+    const bool has_branches = tips.size() > 1 || own == tips.end();
+    for (size_t back = 1; has_branches && back <= std::min(index, kForkSearch); ++back) {
+      const WorkRef& other = nodes[index - back];
+      if (precedes(other) && (!fork || other->end() > fork->end())) fork = other;
+    }
+    for (const WorkRef& tip : tips) {
+      const bool joins = node == nodes.back() && tip->stream != node->stream && precedes(tip);
+      if (joins) node->after.push_back({tip, EdgeKind::GRAPH});
+    }
+    if (fork && fork->stream != node->stream) node->after.push_back({fork, EdgeKind::GRAPH});
+    if (!fork && node->stream != &home) {
+      node->after = nodes.front()->after;
+      if (home.last && precedes(home.last)) {
+        node->after.push_back({home.last, EdgeKind::GRAPH, Evidence::IMPLIED});
+      }
+    }
+    own == tips.end() ? tips.push_back(node) : void(*own = node);
+  }
+  for (const WorkRef& tip : tips) {
+    if (tip->stream != &home) hold(home, {tip, EdgeKind::GRAPH, Evidence::IMPLIED});
+  }
+  for (const WorkRef& node : nodes) {
+    if (node->stream != &home) continue;
+    home.last = node;
+    if (!home.longest || node->end() >= home.longest->end()) home.longest = node;
+  }
+}
+
+void StreamRules::suppose(Work& work, const WorkRef& source, EdgeKind kind, int32_t hypothesis) {
+  if (source->end() > work.span.start + kRounding) {
+    scribe_.refuted[hypothesis] = true;
+  } else if (!scribe_.refuted[hypothesis]) {
+    work.after.push_back({source, kind, Evidence::INFERRED, hypothesis});
+  }
+}
+
+// A stream blocks with the legacy default stream until one overlap shows that it does not.
+void StreamRules::order_with_default_stream(Work& work) {
+  Stream& stream = *work.stream;
+  if (stream.is_engine) return;
+  for (Stream* other : streams_.with_work()) {
+    if (other->is_default == stream.is_default || other->device != stream.device ||
+        other->is_engine || !other->last) {
+      continue;
+    }
+    // Earlier work of this stream has already waited for it.
+    if (stream.last && stream.last->submitted > other->last->submitted) continue;
+    const int32_t blocking = stream.is_default ? other->track : stream.track;
+    suppose(work, other->last, EdgeKind::DEFAULT_STREAM,
+            scribe_.hypothesis(EdgeKind::DEFAULT_STREAM, blocking, 0));
+  }
+}
+
+// A copy whose stream is unknown most likely shares one with its thread's neighbouring work.
+void StreamRules::order_with_engine(const Caller& caller, Work& work) {
+  if (caller.recent.empty()) return;
+  const Stream& before = *caller.recent.front();
+  if (&before == work.stream || !(before.is_engine || work.stream->is_engine)) return;
+  suppose(work, before.last, EdgeKind::EVENT,
+          scribe_.hypothesis(EdgeKind::STREAM, before.track, work.span.track));
+}
+
+// Each wait holds the next launch that has something new to wait for in another stream.
+void StreamRules::resolve_blind_waits(std::vector<BlindWait>& waits, Work& work) {
+  Stream& stream = *work.stream;
+  std::erase_if(waits, [&](const BlindWait& wait) {
+    const Time ready = std::max(last_source_end(work), work.submitted);
+    const WorkRef *likeliest = nullptr, *binding = nullptr;
+    for (const WorkRef& candidate : wait.candidates) {
+      if (candidate->stream == &stream || already_awaited(stream, *candidate)) continue;
+      if (!likeliest) likeliest = &candidate;
+      const Time end = candidate->end();
+      const bool explains = end > ready + 20 * kMicrosecond && end <= work.span.start + kRounding &&
+                            work.span.start - end < kLongestLatency;
+      if (explains && (!binding || end > (*binding)->end())) binding = &candidate;
+    }
+    if (!likeliest) return false;
+    const WorkRef& source = binding ? *binding : *likeliest;
+    if (binding) {
+      work.after.push_back({source});
+    } else {
+      suppose(work, source, EdgeKind::EVENT,
+              scribe_.hypothesis(EdgeKind::EVENT, source->span.track, work.context));
+    }
+    if (source->end() <= work.span.start + kRounding) {
+      stream.awaited_until[source->span.track] = source->submitted;
+    }
+    return true;
+  });
+}
+
+// A launch into a full queue returns when earlier work finishes.
+void StreamRules::fill_queue(Stream& stream, const SpanRow& span, const WorkRef& work,
+                             Dependencies& host_waits) {
+  if (stream.depth == 0) stream.depth = queue_depth_;
+  WorkRef finished;
+  for (; !stream.in_flight.empty() && stream.in_flight.front()->end() <= span.end();
+       stream.in_flight.pop_front()) {
+    finished = stream.in_flight.front();
+  }
+  const auto queued = std::ssize(stream.in_flight);
+  const bool blocked = finished && finished->end() > span.start &&
+                       (queued >= 512 ? span.dur >= 10 * kMicrosecond
+                                      : queued >= 128 && span.dur >= 2 * kLongestLatency &&
+                                            span.end() - finished->end() < span.dur / 4);
+  if (blocked) host_waits.push_back({finished, EdgeKind::FULL_QUEUE});
+  stream.depth = std::max(stream.depth, queued + 1);
+
+  auto& milestones = stream.milestones;
+  if (!milestones.empty() && milestones.front().first + stream.depth <= stream.launches) {
+    const WorkRef& old = milestones.front().second;
+    if (!blocked && old->end() <= span.end()) host_waits.push_back({old, EdgeKind::FULL_QUEUE});
+    milestones.pop_front();
+  }
+  if (stream.launches++ % kMilestoneEvery == 0) milestones.emplace_back(stream.launches - 1, work);
+  stream.in_flight.push_back(work);
+}
+
+void StreamRules::record_event(Caller& caller, Call& call) {
+  const Stream* stream = streams_.of_key(call.stream);
+  if (stream) {
+    call.captured = stream->tail(EdgeKind::EVENT, Evidence::RECORDED);
+    if (call.event != kUnknown) events_[call.event] = call.captured;
+  } else if (call.event != kUnknown) {
+    events_.erase(call.event);
+  }
+  // Where its stream is unknown, a record marks the thread's last launch, or else one just before.
+  std::vector<WorkRef> marks;
+  if (stream && stream->last) marks.push_back(stream->last);
+  for (const Stream* recent : caller.recent.empty() ? recent_ : caller.recent) {
+    if (!stream) marks.push_back(recent->last);
+  }
+  if (marks.empty()) return;
+  std::erase_if(marked_, [&](const WorkRef& work) { return work->stream == marks[0]->stream; });
+  move_to_front(marked_, marks[0], kRecentStreams);
+  if (records_.size() == kRecordsKept) records_.pop_back();
+  records_.push_front(std::move(marks));
+}
+
+bool StreamRules::find_recorded(const Call& call, Dependencies& captured) {
+  const Dependencies* found = call.record && call.record->made ? &call.record->captured : nullptr;
+  if (!found && call.event != kUnknown) found = events_.find(call.event);
+  if (found) captured = *found;
+  return found != nullptr;
+}
+
+BlindWait StreamRules::blind_wait(const Call& call) {
+  BlindWait wait{marked_};
+  std::vector<WorkRef>& candidates = wait.candidates;
+  if (records_.empty()) {
+    // Some tracers leave record calls out.
+    for (const Stream* stream : recent_) candidates.push_back(stream->last);
+  } else {
+    candidates.insert(candidates.end(), records_[0].begin() + 1, records_[0].end());
+  }
+  if (const Stream* awaited = streams_.of_key(call.awaited_stream)) {
+    std::erase_if(candidates, [&](const WorkRef& work) { return work->stream != awaited; });
+    if (candidates.empty() && awaited->last) candidates.push_back(awaited->last);
+  }
+  return wait;
+}
+
+void StreamRules::wait_event(Caller& caller, const Call& call) {
+  Stream* stream = streams_.of_key(call.stream);
+  // A handle that no launch has used yet may stand for any track.
+  const bool is_placed = stream && (stream->track >= 0 || call.event == kUnknown);
+  BlindWait wait;
+  if (Dependencies captured; !find_recorded(call, captured)) {
+    wait = blind_wait(call);
+  } else if (is_placed) {
+    for (Dependency& dependency : captured) hold(*stream, std::move(dependency));
+    return;
+  } else {
+    for (const Dependency& dependency : captured) wait.candidates.push_back(dependency.source);
+  }
+  std::vector<BlindWait>& waits = is_placed ? stream->blind_waits : caller.blind_waits;
+  if (waits.size() == kMostBlindWaits) waits.erase(waits.begin());
+  if (!wait.candidates.empty()) waits.push_back(std::move(wait));
+}
+
+}  // namespace longpole

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "link/scribe.hpp"
+
+namespace longpole {
+
+struct Work;
+struct Stream;
+using WorkRef = std::shared_ptr<Work>;
+
+// Times rounded to microseconds put an end this far after the start that it caused.
+constexpr Time kRounding = 2 * kMicrosecond;
+// A drifting GPU clock puts an end this far after the call that must have waited for it.
+constexpr Time kDrift = kMillisecond;
+
+struct Dependency {
+  WorkRef source;
+  EdgeKind kind = EdgeKind::EVENT;
+  Evidence evidence = Evidence::INFERRED;
+  int32_t hypothesis = 0;
+};
+using Dependencies = std::vector<Dependency>;
+
+// Where a call hands its work to the GPU.
+struct Launch {
+  Anchor anchor;
+  int32_t track = 0;  // of the calling thread
+  bool has_call = false;
+};
+
+// A runtime call, with whatever else carries its correlation id.
+struct Call {
+  std::vector<WorkRef> works;  // until the call is made
+  std::shared_ptr<Launch> launch;
+  Time end = kLongAgo;  // kLongAgo until the call's span is seen
+  int32_t track = 0;
+  int32_t context = kUntraced;
+  int64_t stream = kUnknown, event = kUnknown, awaited_stream = kUnknown;
+  std::shared_ptr<Call> record;  // the call that recorded the event which this one awaits
+  Dependencies captured;         // by this call, if it is such a record
+  bool made = false;
+};
+
+// One collective operation on all its ranks.
+struct Collective {
+  int64_t absent = 0;
+  std::vector<std::weak_ptr<Work>> arrived;
+  Anchor complete;  // placed when the last rank arrives
+};
+
+// A kernel, copy or fill.
+struct Work {
+  SpanRow span;
+  Stream* stream = nullptr;
+  std::shared_ptr<Launch> launch;  // until it starts
+  Dependencies after;              // likewise
+  std::shared_ptr<Collective> collective;
+  Anchor anchor;  // its start, and then its end
+  Time submitted = kNever;
+  int32_t context = kUntraced;
+  bool ended = false;
+  bool synced = false;  // the host has waited for it
+
+  Time end() const { return span.end(); }
+  bool started() const { return anchor.placed(); }
+  bool has_launch() const { return submitted != kNever; }
+};
+
+// Adds the edge from a dependency to a point at `time`. Work that is still running holds the
+// point by what it has done so far, so that no edge runs backwards.
+inline void add_edge(std::vector<Edge>& edges, const Dependency& dependency, Time time) {
+  const Work& source = *dependency.source;
+  if (!source.started()) return;
+  Edge edge = source.anchor.edge_to(time, dependency.kind, dependency.evidence);
+  edge.hypothesis = dependency.hypothesis;
+  if (!source.ended) edge.work = std::exchange(edge.gap, 0), edge.context = source.context;
+  for (Edge& known : edges) {
+    if (known.slot != edge.slot) continue;
+    if (std::tie(edge.evidence, edge.hypothesis) < std::tie(known.evidence, known.hypothesis)) {
+      known = edge;
+    }
+    return;
+  }
+  edges.push_back(edge);
+}
+
+}  // namespace longpole

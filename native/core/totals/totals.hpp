@@ -1,0 +1,102 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "model/rows.hpp"
+#include "util/flat_map.hpp"
+
+namespace longpole {
+
+// Sums over the spans of one track, name and kind.
+struct Total {
+  int32_t track = 0;
+  int32_t name = 0;
+  Kind kind = Kind::RANGE;
+  int64_t count = 0;
+  Time total = 0;
+  Time self = 0;
+  Time least = kNever;
+  Time most = 0;
+  int64_t bytes = 0;
+  Time first_start = 0;
+  Time most_start = 0;
+  Time last_end = kLongAgo;
+  // Kernels that had the GPU to themselves, and those that shared it with another stream.
+  int64_t alone_count = 0;
+  Time alone = 0;
+  int64_t shared_count = 0;
+  Time shared = 0;
+
+  static constexpr auto fields() {
+    using Self = Total;
+    return std::tuple{
+        LONGPOLE_FIELD(track),       LONGPOLE_FIELD(name),       LONGPOLE_FIELD(kind),
+        LONGPOLE_FIELD(count),       LONGPOLE_FIELD(total),      LONGPOLE_FIELD(self),
+        LONGPOLE_FIELD(least),       LONGPOLE_FIELD(most),       LONGPOLE_FIELD(bytes),
+        LONGPOLE_FIELD(first_start), LONGPOLE_FIELD(most_start), LONGPOLE_FIELD(last_end),
+        LONGPOLE_FIELD(alone_count), LONGPOLE_FIELD(alone),      LONGPOLE_FIELD(shared_count),
+        LONGPOLE_FIELD(shared)};
+  }
+};
+
+// How many durations of one name, or one track, lie within 0.8 % of `ns`.
+struct HistogramRow {
+  int32_t key = 0;
+  Kind kind = Kind::RANGE;
+  Time ns = 0;
+  int64_t count = 0;
+
+  static constexpr auto fields() {
+    using Self = HistogramRow;
+    return std::tuple{LONGPOLE_FIELD(key), LONGPOLE_FIELD(kind), LONGPOLE_FIELD(ns),
+                      LONGPOLE_FIELD(count)};
+  }
+};
+
+// Sums a trace in one pass. Spans come clock by clock, each in order of time.
+class Totals {
+ public:
+  explicit Totals(const std::vector<TrackType>& track_types);
+
+  void add(std::span<const SpanRow> spans);
+  // Gives the time for which the clock's device was busy.
+  Time end_clock();
+
+  const std::vector<Total>& totals() const { return totals_; }
+  std::vector<HistogramRow> by_name() const { return rows(by_name_); }
+  std::vector<HistogramRow> by_track() const { return rows(by_track_); }
+  int64_t crossed() const { return crossed_; }
+
+ private:
+  struct Open {
+    Time end;
+    int32_t total;
+  };
+  struct Thread {
+    TrackType type;
+    std::vector<Open> open;
+    Time now = kLongAgo;
+  };
+  struct Running {
+    Time end, dur, overlap;
+    int32_t track, total;
+  };
+
+  int32_t total_for(const SpanRow& span);
+  void run_until(Thread& thread, Time time);
+  void add_kernel(const SpanRow& span, int32_t total);
+  void retire_kernels(Time time);
+  static std::vector<HistogramRow> rows(const FlatMap<int64_t>& histograms);
+
+  std::vector<Thread> threads_;
+  std::vector<int32_t> open_threads_;
+  FlatMap<int32_t> total_ids_;
+  std::vector<Total> totals_;
+  FlatMap<int64_t> by_name_, by_track_;
+  std::vector<Running> running_;
+  Time busy_ = 0, busy_until_ = kLongAgo;
+  int64_t crossed_ = 0;
+};
+
+}  // namespace longpole

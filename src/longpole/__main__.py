@@ -1,0 +1,5 @@
+import sys
+
+from longpole.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Questions about a run. An analysis sees the model and the graph, never a file format."""

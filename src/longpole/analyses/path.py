@@ -1,0 +1,168 @@
+"""The critical path: where each nanosecond of a window goes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from longpole import _core
+from longpole.analyses.layout import Block, Field, Heading, Note, top
+from longpole.analyses.result import Result
+from longpole.model.arrays import Column, Columns, Groups, sum_by
+from longpole.model.kinds import Cause, Kind, Side
+from longpole.model.problems import Problem
+from longpole.model.units import duration, share
+from longpole.waits.contexts import GAPS
+from longpole.waits.graph import Graph, Window
+
+GAP = "gap"
+"""The kind of a row that is no span."""
+
+
+@dataclass
+class CriticalPath:
+    graph: Graph
+    window: Window
+    charges: Columns
+    inferred_ns: int
+
+    @classmethod
+    def of(cls, graph: Graph, window: Window, side: Side = Side.END) -> "CriticalPath":
+        charges, _, inferred_ns = graph.native.walk(window, side, 0)
+        if len({process.rank for process in graph.store.processes}) < 2:
+            charges["cause"][charges["cause"] == Cause.RANK_NOT_YET_TRACED] = (
+                Cause.UNTRACED_HOST_TIME
+            )
+        return cls(graph, window, charges, inferred_ns)
+
+    @cached_property
+    def by_context(self) -> Column:
+        """Gaps are under their own contexts."""
+        cause, context = self.charges["cause"], self.charges["context"].copy()
+        for index, gap in enumerate(GAPS):
+            context[cause == gap] = index
+        known = cause != Cause.RANK_NOT_YET_TRACED
+        return sum_by(context[known], self.charges["ns"][known], self.graph.contexts.size)
+
+    def rows(self, by_rank: bool = True) -> list[dict[str, Any]]:
+        contexts, processes = self.graph.contexts, self.graph.store.processes
+        sums: Counter[tuple[str, str, int | None]] = Counter()
+        columns = (self.charges[name].tolist() for name in ("process", "context", "cause", "ns"))
+        for process, context, cause, ns in zip(*columns, strict=True):
+            rank = processes[process].rank if by_rank else None
+            if cause == Cause.SPAN:
+                sums[contexts.label(context), Kind(contexts.kind[context]).label, rank] += ns
+            else:
+                sums[Cause(cause).label, GAP, rank] += ns
+        ordered = sorted(sums.items(), key=lambda item: (-item[1], item[0]))
+        return [
+            {"name": n, "kind": kind, "rank": rank, "ns": ns} for (n, kind, rank), ns in ordered
+        ]
+
+    def by_kind(self) -> dict[str, int]:
+        """Each gap stands under its own name."""
+        sums: Counter[str] = Counter()
+        for row in self.rows(by_rank=False):
+            sums[row["name"] if row["kind"] == GAP else row["kind"]] += row["ns"]
+        return dict(sums.most_common())
+
+    def kinds_note(self) -> Note:
+        length = self.window.length
+        parts = [
+            f"{k} {share(ns, length)}" for k, ns in self.by_kind().items() if 200 * ns >= length
+        ]
+        unexplained = self.by_kind().get(Cause.UNEXPLAINED_WAIT.label, 0)
+        parts += [f"unexplained wait {duration(unexplained)}"] * (0 < 200 * unexplained < length)
+        return Note(", ".join(parts))
+
+    def inference_note(self) -> Note:
+        if not self.inferred_ns:
+            return Note("None of it rests on inferred waits.")
+        return Note(
+            f"{duration(self.inferred_ns)} ({share(self.inferred_ns, self.window.length)}) rests "
+            "on waits inferred from call order and timing."
+        )
+
+
+def path(graph: Graph, window: Window, problems: Sequence[Problem]) -> Result:
+    walked = CriticalPath.of(graph, window)
+    rows = walked.rows()
+
+    def layout(most: int) -> list[Block]:
+        heading = Heading(f"Critical path of {window.label}: {duration(window.length)}")
+        fields = [
+            Field("name", "name"),
+            Field("kind", "kind"),
+            *[Field("rank", "rank", str)] * (graph.totals.summary["totals"]["ranks"] > 1),
+            Field("time", "ns", duration),
+            Field("share", "ns", lambda ns: share(ns, window.length)),
+        ]
+        if not rows:
+            return [heading]
+        by_name = Heading("By name")
+        return [
+            heading,
+            walked.kinds_note(),
+            walked.inference_note(),
+            by_name,
+            top(fields, rows, most),
+        ]
+
+    figures = {
+        "length_ns": window.length,
+        "start_ns": window.start,
+        "inferred_ns": walked.inferred_ns,
+        "by_kind": walked.by_kind(),
+    }
+    return Result(figures, ["name", "kind", "rank", "ns"], rows, problems, layout)
+
+
+def slack(graph: Graph, window: Window, problems: Sequence[Problem]) -> Result:
+    """For each name, how much later its spans could end without moving the window's end."""
+    contexts = graph.contexts
+    least, most_slack = (
+        np.full(contexts.size, np.iinfo(np.int64).max),
+        np.zeros(contexts.size, np.int64),
+    )
+    count = np.zeros(contexts.size, np.int64)
+    sweep = _core.SlackSweep(graph.native, window)
+    while len((batch := sweep.next())["span"]):
+        np.minimum.at(least, batch["context"], batch["slack"])
+        np.maximum.at(most_slack, batch["context"], batch["slack"])
+        count += np.bincount(batch["context"], minlength=contexts.size)
+    seen = np.flatnonzero(count * contexts.is_span)
+    labels: dict[tuple[str, str], int] = {}
+    keys = [(contexts.label(c), Kind(contexts.kind[c]).label) for c in seen.tolist()]
+    groups = Groups(np.array([labels.setdefault(key, len(labels)) for key in keys], np.int64))
+    columns = {
+        "count": groups.sum(count[seen]),
+        "on_path_ns": groups.sum(CriticalPath.of(graph, window).by_context[seen]),
+        "min_slack_ns": groups.min(least[seen]),
+        "max_slack_ns": groups.max(most_slack[seen]),
+    }
+    weight = groups.sum((contexts.self_time - contexts.blocked)[seen])
+    names = list(labels)
+    rows = [
+        {"name": names[i][0], "kind": names[i][1], **{k: int(v[i]) for k, v in columns.items()}}
+        for i in np.argsort(-weight, kind="stable").tolist()
+    ]
+
+    def layout(most: int) -> list[Block]:
+        fields = [
+            Field("name", "name"),
+            Field("kind", "kind"),
+            Field("count", "count", "{:,}".format),
+            Field("on the path", "on_path_ns", duration),
+            Field("least slack", "min_slack_ns", duration),
+            Field("most slack", "max_slack_ns", duration),
+        ]
+        return [
+            Heading(f"Slack in {window.label}: {duration(window.length)}"),
+            Note("Slack is how much later one span could end without moving the end."),
+            top(fields, rows, most),
+        ]
+
+    return Result({"length_ns": window.length}, ["name", "kind", *columns], rows, problems, layout)

@@ -1,0 +1,51 @@
+"""The result of an SQL query."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from longpole.analyses.layout import Block, Field, Table
+from longpole.analyses.result import Result
+from longpole.model.problems import Problem
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    distinct: list[str] = []
+    for name in names:
+        while name in distinct:
+            name += "_"
+        distinct.append(name)
+    return distinct
+
+
+class QueryResult(Result):
+    """Stays in Arrow until its rows are asked for, since there may be very many."""
+
+    def __init__(self, table: "pa.Table", problems: Sequence[Problem]) -> None:
+        self._table = table.rename_columns(_distinct(table.column_names))
+        super().__init__({}, self._table.column_names, [], problems, self._show)
+        del self.rows
+
+    @cached_property
+    def rows(self) -> list[dict[str, Any]]:  # type: ignore[override]
+        return list(self._table.to_pylist())
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"rows": self.rows}
+
+    def to_arrow(self) -> "pa.Table":
+        return self._table
+
+    def _document(self) -> object:
+        return self.rows
+
+    def _show(self, most: int) -> list[Block]:
+        rows = self._table.slice(0, most).to_pylist()
+        fields = [
+            Field(key, key, None if any(isinstance(r[key], str) for r in rows) else str)
+            for key in self.columns
+        ]
+        return [Table(fields, rows, len(self._table) - len(rows))]

@@ -1,0 +1,69 @@
+"""Replays a window of the wait graph with changes made to it, many scenarios in one sweep."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from longpole import _core
+from longpole.model.arrays import Column, Groups
+from longpole.waits.graph import Graph, Window
+
+_PROGRESS_STEPS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Edit:
+    contexts: Column
+    """A mask."""
+    factor: float = 1.0
+    """On their time that is not waiting."""
+    releases: bool = False
+    """They no longer wait for anything."""
+    during: tuple[int, int] | None = None
+    """Confines the edit to the points after the first time, up to and at the second."""
+
+
+Scenario: TypeAlias = tuple[Edit, ...]
+
+
+def _classes(size: int, edits: Sequence[Edit]) -> tuple[Column, Column]:
+    """Groups contexts that every edit treats alike. Gives each one's class, and a member of each."""
+    signature, numbers = np.zeros(size, np.uint64), random.Random(0)
+    for edit in edits:
+        signature[edit.contexts] ^= np.uint64(numbers.getrandbits(64))
+    groups = Groups(signature)
+    return np.searchsorted(groups.keys, signature).astype(np.int32), groups.min(np.arange(size))
+
+
+def predict(
+    graph: Graph, window: Window, scenarios: Sequence[Scenario], with_inferred: bool = True
+) -> list[int]:
+    """The window's length in each scenario."""
+    if not scenarios:
+        return []
+    edits = list(dict.fromkeys(edit for scenario in scenarios for edit in scenario))
+    class_of, members = _classes(graph.contexts.size, edits)
+    changed = {edit: edit.contexts[members] for edit in edits}
+    stops = {time for edit in edits for time in edit.during or ()}
+    stops |= {
+        window.end - window.length * step // _PROGRESS_STEPS for step in range(_PROGRESS_STEPS)
+    }
+
+    replay = _core.Replay(graph.native, window, len(scenarios), with_inferred)
+    active = None
+    for stop in sorted(stops):
+        now = {e for e in edits if e.during is None or e.during[0] < stop <= e.during[1]}
+        if now != active:
+            active = now
+            factors = np.ones((len(members), len(scenarios)))
+            released = np.zeros(factors.shape, np.uint8)
+            for index, scenario in enumerate(scenarios):
+                for edit in filter(now.__contains__, scenario):
+                    factors[changed[edit], index] *= edit.factor
+                    released[changed[edit], index] |= edit.releases
+        replay.advance(stop, class_of, factors.ravel(), released.ravel())
+        graph.progress("Replaying", stop - window.start, window.length)
+    return [window.length + round(shift) for shift in replay.end_shifts().tolist()]

@@ -1,0 +1,89 @@
+"""Finds the spans that a user names."""
+
+import difflib
+import fnmatch
+import re
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from longpole.model import tables
+from longpole.model.arrays import Column, Columns, concatenate, take, to_columns
+from longpole.model.errors import LongpoleError
+from longpole.model.kinds import Kind
+from longpole.store.store import read_batches
+from longpole.waits.graph import Graph
+
+
+def _glob(pattern: str) -> Callable[[str], object]:
+    """Only `*` and `?` are special: brackets are common in names."""
+    return re.compile(fnmatch.translate(pattern.replace("[", "[[]"))).match
+
+
+def matching_names(graph: Graph, pattern: str) -> list[int]:
+    """The ids of span names that equal the pattern, short or full, or else fit it as a glob."""
+    stored = graph.store.names
+    used = sorted(set(graph.sums["name"].tolist()))
+
+    def forms(name: int) -> tuple[str, ...]:
+        family = graph.names[graph.path_names[name]]
+        stem = family.rstrip("N").rstrip("#_ :=-") if family != graph.names[name] else family
+        return graph.names[name], graph.full_names[name], stored[name], family, stem
+
+    exact = [name for name in used if pattern in forms(name)]
+    if exact or not set(pattern) & set("*?"):
+        return exact
+    fits = _glob(pattern)
+    return [name for name in used if any(map(fits, forms(name)))]
+
+
+def no_match(graph: Graph, pattern: str, kind: Kind | None = None) -> LongpoleError:
+    names = graph.sums["name"] if kind is None else graph.sums["name"][graph.sums["kind"] == kind]
+    known = list({graph.names[graph.path_names[name]] for name in names[:20_000].tolist()})
+    near = difflib.get_close_matches(pattern[:200], known, 3)
+    near = near or sorted(name for name in known if pattern.lower() in name.lower())[:3]
+    listing = "longpole stats" + (f" --kind {kind.label}" if kind is not None else "")
+    hint = f"Try {' or '.join(map(repr, near))}" if near else f"`{listing}` lists the names"
+    source = ", ".join(source["name"] for source in graph.store.manifest.sources[:2])
+    return LongpoleError(source, f"no {kind.label if kind else 'span'} is named {pattern!r}", hint)
+
+
+def split_occurrence(graph: Graph, text: str) -> tuple[str, list[int], int | None]:
+    """Reads NAME or NAME:N. Gives the name, the ids that it matches, and N."""
+    names = matching_names(graph, text)
+    if not names and (match := re.fullmatch(r"(.+):(-?\d{1,18})", text, re.DOTALL)):
+        return match[1], matching_names(graph, match[1]), int(match[2])
+    return text, names, None
+
+
+def gather(graph: Graph, batches: Iterable[Columns], keep: Callable[[Columns], Column]) -> Columns:
+    """The kept rows of aligned batches, in order of their start."""
+    found = [take(batch, keep(batch)) for batch in batches]
+    spans = concatenate(found or [graph.aligned(tables.empty("spans"))])
+    return take(spans, np.argsort(spans["start"], kind="stable"))
+
+
+def occurrences(graph: Graph, names: list[int]) -> Columns:
+    rows = take(graph.sums, np.isin(graph.sums["name"], names))
+    batches: Iterable[Columns]
+    if (rows["kind"] == Kind.RANGE).all():
+        ranges = read_batches(graph.totals.folder / "ranges.parquet")
+        batches = (graph.aligned(to_columns(batch)) for batch in ranges)
+    else:
+        on_device = True if (rows["kind"] <= Kind.FILL).all() else None
+        batches = graph.spans(
+            int(rows["first_start"].min()), int(rows["last_end"].max()), on_device
+        )
+    return gather(graph, batches, lambda batch: np.isin(batch["name"], names))
+
+
+def nth_of_each_process(graph: Graph, spans: Columns, name: str, number: int) -> Columns:
+    process = graph.process_of[spans["track"]]
+    own_rows = [np.flatnonzero(process == each) for each in sorted(set(process.tolist()))]
+    chosen = [rows[number - 1] for rows in own_rows if 1 <= number <= len(rows)]
+    if not chosen:
+        most = max(map(len, own_rows))
+        raise LongpoleError(
+            f"{name}:{number}", f"{name!r} occurs {most} times", f"Give 1 to {most}"
+        )
+    return take(spans, np.array(chosen))

@@ -1,0 +1,78 @@
+"""Counts, times and percentiles."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from longpole.analyses.layout import Block, Field, Heading, Note, top
+from longpole.analyses.result import Result
+from longpole.model.problems import Problem
+from longpole.model.units import duration, plural, share, size
+from longpole.store.totals import Totals
+
+COUNT = Field("count", "count", "{:,}".format)
+_SHOWN = ("total", "self", "p50", "p99", "max")
+_TIMES = ("total", "self", "mean", "min", "p50", "p90", "p99", "max")
+_KEYS = {"name": ["full_name"], "kind": [], "track": ["rank", "track"], "device": ["rank"]}
+
+
+def headline(totals: dict[str, int]) -> str:
+    ranks = f" on {totals['ranks']:,} ranks" if totals["ranks"] > 1 else ""
+    return (
+        f"{duration(totals['extent_ns'])}{ranks}: {plural(totals['spans'], 'span')}, "
+        f"{plural(totals['kernels'], 'kernel')}"
+    )
+
+
+def _copies(totals: Totals) -> list[dict[str, Any]]:
+    return [
+        {key: row[key] for key in ("name", "kind", "count", "total_ns")}
+        | {
+            # Some formats do not say how much was copied.
+            "bytes": row["bytes"] or None,
+            "bytes_per_s": row["bytes"] * 10**9 // max(row["total_ns"], 1) or None,
+        }
+        for row in totals.summary["name"]
+        if row["kind"] in ("copy", "fill")
+    ]
+
+
+def stats(
+    totals: Totals, by: str, kind: str | None, full_names: bool, problems: Sequence[Problem]
+) -> Result:
+    figures = totals.summary["totals"]
+    rows = [row for row in totals.summary[by] if kind in (None, row["kind"])]
+    copies = _copies(totals)
+
+    def layout(most: int) -> list[Block]:
+        if not figures["spans"]:
+            return [Heading(f"The trace holds no spans ({plural(figures['events'], 'record')}).")]
+        blocks: list[Block] = [Heading(headline(figures))]
+        if devices := len(totals.summary["devices"]):
+            busy = share(figures["gpu_busy_ns"], figures["extent_ns"] * devices)
+            blocks.append(
+                Note(
+                    f"Kernels sum to {duration(figures['kernel_ns'])}; {plural(devices, 'GPU')} "
+                    f"busy for {duration(figures['gpu_busy_ns'])} ({busy})"
+                )
+            )
+        fields = [
+            *[Field(by, "full_name" if full_names and by == "name" else "name")] * (by != "kind"),
+            *[Field("rank", "rank", str)] * ("rank" in _KEYS[by] and figures["ranks"] > 1),
+            Field("kind", "kind"),
+            COUNT,
+            *(Field(time, f"{time}_ns", duration) for time in _SHOWN),
+        ]
+        blocks += [Heading(f"By {by}"), top(fields, rows, most)]
+        if copies and by == "name" and kind in (None, "copy", "fill"):
+            fields = [
+                Field("name", "name"),
+                COUNT,
+                Field("total", "total_ns", duration),
+                Field("bytes", "bytes", size),
+                Field("bandwidth", "bytes_per_s", lambda rate: f"{size(rate)}/s"),
+            ]
+            blocks += [Heading("Copies and fills"), top(fields, copies, most)]
+        return blocks
+
+    columns = ["name", "kind", "count", *(f"{time}_ns" for time in _TIMES), "bytes", *_KEYS[by]]
+    return Result({"totals": figures, "copies": copies}, columns, rows, problems, layout)

@@ -1,0 +1,178 @@
+"""The chain of waits behind one span, backwards to the cause."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from longpole import _core
+from longpole.analyses import selection
+from longpole.analyses.layout import Block, Field, Heading, Note, Table, top
+from longpole.analyses.path import CriticalPath
+from longpole.analyses.result import Result
+from longpole.model.arrays import Columns, take
+from longpole.model.errors import LongpoleError
+from longpole.model.kinds import EdgeKind, Evidence, Kind, Role, Side, TrackType
+from longpole.model.problems import Problem
+from longpole.model.units import duration, share
+from longpole.waits.graph import Graph, Window
+
+MOST_LEGS = 50
+_COLUMNS = ["name", "span", "track", "rank", "start_ns", "end_ns", "spans", "mostly", "mostly_ns",
+            "edge", "evidence", "waited_ns"]  # fmt: skip
+
+
+def _find_span(graph: Graph, span: str | int) -> dict[str, int]:
+    """An id, NAME:N, or a name for its longest occurrence."""
+    whole = graph.whole
+    name, names, number = selection.split_occurrence(graph, str(span))
+    if isinstance(span, int) or (not names and span.isascii() and span.isdigit()):
+        wanted = min(int(span), 2**62)
+        spans = selection.gather(
+            graph, graph.spans(whole.start, whole.end), lambda b: b["id"] == wanted
+        )
+        if not len(spans["id"]):
+            raise LongpoleError(span, "is no span's id", "`longpole sql` shows ids in `spans`")
+    elif not names:
+        raise selection.no_match(graph, name)
+    elif number is not None:
+        spans = selection.nth_of_each_process(
+            graph, selection.occurrences(graph, names), name, number
+        )
+    else:
+        sums = take(graph.sums, np.isin(graph.sums["name"], names))
+        start = int(sums["most_start"][sums["most"].argmax()])
+        batches = graph.spans(start, start)
+        spans = selection.gather(
+            graph, batches, lambda b: np.isin(b["name"], names) & (b["start"] == start)
+        )
+    longest = spans["dur"].argmax()
+    found = {key: int(column[longest]) for key, column in spans.items()}
+    if graph.store.tracks[found["track"]].type is TrackType.ASIDE:
+        raise LongpoleError(
+            span, "is on no thread or stream, so it has no waits", "Name a span that is"
+        )
+    return found
+
+
+def _slack_of(graph: Graph, span: dict[str, int]) -> int | None:
+    sweep = _core.SlackSweep(graph.native, replace(graph.whole, start=span["end"]))
+    while len((batch := sweep.next())["span"]):
+        if len(rows := np.flatnonzero(batch["span"] == span["id"])):
+            return int(batch["slack"][rows[0]])
+    return None
+
+
+def _leg_rows(graph: Graph, legs: Columns) -> list[dict[str, Any]]:
+    ids = np.concatenate([legs["first_span"], legs["last_span"]])
+    batches = graph.spans(int(legs["start"].min()), int(legs["end"].max()), None, ["id", "name"])
+    spans = selection.gather(graph, batches, lambda batch: np.isin(batch["id"], ids))
+    name_of = dict(zip(spans["id"].tolist(), spans["name"].tolist(), strict=True))
+    rows = []
+    for index in range(len(legs["track"])):
+        leg = {key: int(column[index]) for key, column in legs.items()}
+        is_first = leg["kind"] == EdgeKind.ORDER
+        values = (
+            graph.names[name_of[leg["last_span"]]],
+            leg["last_span"],
+            graph.store.tracks[leg["track"]].name,
+            graph.store.rank_of(leg["track"]),
+            leg["start"],
+            leg["end"],
+            leg["spans"],
+            graph.contexts.label(leg["heaviest_context"]) if leg["heaviest_ns"] else None,
+            leg["heaviest_ns"],
+            None if is_first else EdgeKind(leg["kind"]).label,
+            None if is_first else Evidence(leg["evidence"]).label,
+            None if is_first else leg["waited"],
+        )
+        rows.append(dict(zip(_COLUMNS, values, strict=True)))
+    return rows
+
+
+def why(graph: Graph, span: str | int, problems: Sequence[Problem]) -> Result:
+    found = _find_span(graph, span)
+    name, kind = graph.names[found["name"]], Kind(found["kind"])
+    # GPU work waits before it starts; a call, a range or a collective waits inside itself.
+    waits_inside = kind > Kind.FILL or graph.roles[found["name"]] == Role.COLLECTIVE
+    side, time = (Side.END, found["end"]) if waits_inside else (Side.START, found["start"])
+    last_spans = np.where(np.arange(len(graph.store.tracks)) == found["track"], found["id"], -1)
+    window = Window(graph.whole.start, time, last_spans)
+    legs = graph.native.walk(window, side, MOST_LEGS)[1]
+    rows = _leg_rows(graph, legs) if len(legs["track"]) else []
+
+    if waits_inside:
+        since, stretch = found["start"], "its duration"
+    else:
+        since, stretch = _ready_since(graph, found), "the time that it had to wait"
+    causes = CriticalPath.of(graph, replace(window, start=since), side).rows()
+    slack_ns = _slack_of(graph, found)
+    origin = graph.whole.start
+
+    def layout(most: int) -> list[Block]:
+        track = graph.store.tracks[found["track"]].name
+        blocks: list[Block] = [
+            Heading(f"{name} ({kind.label}, id {found['id']}) on {track}"),
+            Note(
+                f"Starts {duration(found['start'] - origin)} into the trace and takes "
+                f"{duration(found['dur'])}. Its slack is {duration(slack_ns or 0)}."
+            ),
+        ]
+        if causes:
+            fields = [
+                Field("name", "name"),
+                Field("kind", "kind"),
+                Field("time", "ns", duration),
+                Field("share", "ns", lambda ns: share(ns, time - since)),
+            ]
+            blocks += [
+                Heading(f"What filled {stretch} ({duration(time - since)})"),
+                Table(fields, causes[:4], titled=False),
+            ]
+        shown = [_shown_leg(graph, row) for row in rows]
+        fields = [
+            Field("at", "end_ns", lambda ns: duration(ns - origin)),
+            Field("span", "name"),
+            Field("on", "track"),
+            Field("after", "after"),
+            Field("held by", "held"),
+        ]
+        return [
+            *blocks,
+            Heading("The chain behind it, latest first"),
+            top(fields, shown, min(most, 12)),
+        ]
+
+    figures = {
+        "span": {"id": found["id"], "name": name, "kind": kind.label, "start": found["start"],
+                 "dur": found["dur"], "rank": graph.store.rank_of(found["track"])},
+        "slack_ns": slack_ns,
+        "waited_ns": time - since,
+        "causes": causes,
+    }  # fmt: skip
+    return Result(figures, _COLUMNS, rows, problems, layout)
+
+
+def _ready_since(graph: Graph, work: dict[str, int]) -> int:
+    """The earlier of its launch and the end of its stream's previous work."""
+    process = graph.process_of[work["track"]]
+    launch = previous = graph.whole.start
+    for batch in graph.spans(graph.whole.start, work["start"], None, ["id", "correlation", "kind"]):
+        before = (batch["track"] == work["track"]) & (batch["end"] <= work["start"])
+        previous = int(batch["end"][before & (batch["id"] != work["id"])].max(initial=previous))
+        calls = (batch["correlation"] == work["correlation"]) & (batch["kind"] == Kind.API)
+        calls &= (graph.process_of[batch["track"]] == process) & (batch["start"] <= work["start"])
+        launch = int(batch["start"][calls].max(initial=launch)) if work["correlation"] else launch
+    known = [time for time in (launch, previous) if time > graph.whole.start]
+    return min(known, default=graph.whole.start)
+
+
+def _shown_leg(graph: Graph, row: dict[str, Any]) -> dict[str, Any]:
+    many_ranks = graph.totals.summary["totals"]["ranks"] > 1
+    inferred = " (inferred)" * (row["evidence"] == Evidence.INFERRED.label)
+    return row | {
+        "track": f"rank {row['rank']}, {row['track']}" if many_ranks else row["track"],
+        "after": row["mostly"] and f"{duration(row['mostly_ns'])} {row['mostly']}",
+        "held": row["edge"] and f"{row['edge']}{inferred} ↓",
+    }

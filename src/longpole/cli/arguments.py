@@ -1,0 +1,135 @@
+"""The commands and their options."""
+
+import argparse
+from typing import NoReturn
+
+from longpole import __version__
+from longpole.analyses.result import DEFAULT_ROWS
+from longpole.model.errors import LongpoleError
+from longpole.model.kinds import Kind
+from longpole.model.units import parse_duration
+from longpole.trace import CALL_PATH_VIEWS, GROUPINGS
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        command = self.prog.removeprefix("longpole").strip() or "usage"
+        raise LongpoleError(command, message, f"See `{self.prog} --help`")
+
+
+def _scale(text: str) -> tuple[str, float]:
+    name, _, factor = text.rpartition("=")
+    try:
+        if name:
+            return name, float(factor)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not NAME=FACTOR, like '*gemm*=0.5'")
+
+
+def _row_count(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 2**31:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of rows")
+    return int(text)
+
+
+def _add_output(command: argparse.ArgumentParser) -> None:
+    form = command.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print the whole answer as JSON")
+    form.add_argument("--csv", action="store_true", help="print every row as CSV")
+    command.add_argument(
+        "--top", type=_row_count, default=DEFAULT_ROWS, metavar="N", help="rows in a table"
+    )
+
+
+def _add_window(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--within",
+        metavar="RANGE",
+        help="a range's name, from its first start to its last end, or NAME:N for its Nth occurrence",
+    )
+    command.add_argument(
+        "--include-gpu", action="store_true", help="extend --within to the GPU work launched in it"
+    )
+
+
+def _add_untraced(command: argparse._ActionsContainer) -> None:
+    command.add_argument(
+        "--untraced",
+        type=parse_duration,
+        metavar="TIME",
+        help="how long the window takes without the profiler, like 87ms; takes its overhead out",
+    )
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="longpole",
+        description="Says why a CPU and GPU run takes as long as it does, and what a fix would gain.",
+        epilog="Start with: longpole report TRACE",
+    )
+    parser.add_argument("--version", action="version", version=f"longpole {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        added.add_argument(
+            "traces",
+            nargs="+",
+            metavar="TRACE",
+            help="a trace file, a folder of one run, or a store",
+        )
+        _add_output(added)
+        return added
+
+    report = command("report", "why the run takes this long, and which fixes would pay")
+    _add_window(report)
+    untraced = report.add_mutually_exclusive_group()
+    _add_untraced(untraced)
+    untraced.add_argument(
+        "--untraced-step", type=parse_duration, metavar="TIME", help="the same, for one step"
+    )
+
+    stats = command("stats", "counts, times and percentiles, or call paths")
+    stats.add_argument("--by", choices=GROUPINGS + CALL_PATH_VIEWS, default="name")
+    stats.add_argument("--kind", choices=[kind.label for kind in Kind], help="only this kind")
+    stats.add_argument("--full-names", action="store_true", help="do not shorten kernel names")
+
+    path = command("path", "where each nanosecond of the critical path goes")
+    _add_window(path)
+    path.add_argument("--slack", action="store_true", help="list each name's slack instead")
+
+    whatif = command("whatif", "the run's time after a change")
+    whatif.add_argument(
+        "--scale",
+        type=_scale,
+        action="append",
+        default=[],
+        metavar="NAME=FACTOR",
+        help="multiply durations (0.5 is twice as fast); NAME is a span's name, a glob, "
+        "`host` or `kind:KIND`; may be repeated",
+    )
+    whatif.add_argument(
+        "--no-wait",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="remove the syncs and blocking inside these spans; may be repeated",
+    )
+    _add_window(whatif)
+    _add_untraced(whatif)
+
+    why = command("why", "the chain of waits behind one span")
+    why.add_argument(
+        "--span",
+        required=True,
+        metavar="SPAN",
+        help="a name (its longest occurrence), NAME:N, or an id from the `spans` view",
+    )
+
+    sql = command("sql", "run DuckDB SQL over the view `spans` and others")
+    sql.add_argument("-q", "--query", required=True)
+
+    store = command("import", "write a store, which opens at once and lasts")
+    store.add_argument("-o", "--output", required=True, metavar="STORE", help="a new folder")
+    return parser

@@ -1,0 +1,130 @@
+"""A store as DuckDB views."""
+
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+
+from longpole.model import tables
+from longpole.model.arrays import to_table
+from longpole.model.errors import LongpoleError
+from longpole.model.kinds import EdgeKind, Evidence, Kind, Labelled, Operation
+from longpole.store.intake import ARGS_SCHEMA
+from longpole.store.totals import Totals
+
+_TRACKS = pa.schema(
+    {
+        "track": pa.int32(),
+        "track_name": pa.string(),
+        "type": pa.string(),
+        "rank": pa.int32(),
+        "process": pa.int32(),
+        "pid": pa.int64(),
+        "tid": pa.int64(),
+        "device": pa.int32(),
+        "stream": pa.int64(),
+        "unit": pa.string(),
+        "host": pa.string(),
+        "source": pa.string(),
+    }
+)
+
+
+def _label(column: str, members: type[Labelled]) -> str:
+    return f"{[member.label for member in members]}[{column} + 1]"
+
+
+_VIEWS = {
+    "tracks": "FROM stored_tracks",
+    "spans": f"""
+        SELECT n.name, {_label("s.kind", Kind)} AS kind, s.start, s.dur, s.depth, s.track, t.rank,
+               s.id, t.track_name, t.device, s.correlation, s.bytes, n.full_name
+        FROM stored_spans s JOIN stored_names n ON s.name = n.id JOIN tracks t USING (track)""",
+    "instants": """
+        SELECT n.name, i.start, i.track, t.rank, i.id
+        FROM stored_instants i JOIN stored_names n ON i.name = n.id JOIN tracks t USING (track)""",
+    "counters": """
+        SELECT t.track_name AS name, c.start, c.value, t.unit, c.track, t.rank, t.device
+        FROM stored_counters c JOIN tracks t USING (track)""",
+    "operations": f"""
+        SELECT * REPLACE ({_label("operation", Operation)} AS operation) FROM stored_operations""",
+    "args": "SELECT id, args::JSON AS args FROM stored_args WHERE json_valid(args)",
+}
+_GRAPH_VIEWS = {
+    "edges": f"""
+        SELECT * REPLACE ({_label("kind", EdgeKind)} AS kind,
+                          {_label("evidence", Evidence)} AS evidence, bound = 1 AS bound)
+        FROM stored_edges""",
+    "slack": "SELECT span AS id, slack AS slack_ns FROM stored_slack",
+}
+
+
+def _tracks_table(totals: Totals) -> pa.Table:
+    store = totals.store
+    rows = [
+        vars(store.processes[track.process])
+        | vars(track)
+        | {"track": index, "track_name": track.name, "type": track.type.label}
+        for index, track in enumerate(store.tracks)
+    ]
+    return pa.Table.from_pylist(rows, _TRACKS)
+
+
+def _attach(
+    database: duckdb.DuckDBPyConnection, table: str, files: list[Path], empty: pa.Table | None
+) -> None:
+    if files or empty is None:
+        # DuckDB takes each path for a pattern.
+        patterns = [re.sub(r"([*?\[])", r"[\1]", str(file)) for file in files]
+        database.read_parquet(patterns, hive_partitioning=False).create_view(f"stored_{table}")
+    else:
+        database.register(f"stored_{table}", empty)
+
+
+def query(totals: Totals, text: str, graph_tables: Mapping[str, Callable[[], Path]]) -> pa.Table:
+    """`graph_tables` builds the file of `edges` or of `slack`, when the query names it."""
+    store = totals.store
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+        try:
+            database.execute("SET enable_progress_bar = false")
+            for table in tables.SCHEMAS:
+                paths = [p.path for p in store.manifest.partitions if p.table == table]
+                files = [store.folder / path for path in paths]
+                _attach(database, table, files, to_table(tables.empty(table)))
+            args = sorted((store.folder / "args").glob("*.parquet"))
+            _attach(database, "args", args, ARGS_SCHEMA.empty_table())
+            _attach(database, "names", [totals.folder / "names.parquet"], None)
+            database.register("stored_tracks", _tracks_table(totals))
+            views = dict(_VIEWS)
+            for table, build in graph_tables.items():
+                if re.search(rf"\b{table}\b", text, re.IGNORECASE):
+                    _attach(database, table, [build()], None)
+                    views[table] = _GRAPH_VIEWS[table]
+            for view, definition in views.items():
+                database.execute(f"CREATE VIEW {view} AS {definition}")
+        except duckdb.Error as error:
+            cause = f"is damaged ({_first_line(error)})"
+            raise LongpoleError(store.folder, cause, "Import the trace again") from error
+        try:
+            result = database.sql(text)
+            return pa.table({}) if result is None else _whole_numbers(pa.table(result))
+        except (duckdb.Error, pa.ArrowException, OSError) as error:
+            hint = f"The views are {', '.join([*_VIEWS, *_GRAPH_VIEWS])}; try DESCRIBE spans"
+            raise LongpoleError("the query", _first_line(error), hint) from error
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".!")
+
+
+def _whole_numbers(table: pa.Table) -> pa.Table:
+    """DuckDB's sums are 128-bit, which Arrow shows as decimals."""
+    for index, field in enumerate(table.schema):
+        if pa.types.is_decimal(field.type) and field.type.scale == 0:
+            try:
+                table = table.set_column(index, field.name, table.column(index).cast(pa.int64()))
+            except pa.ArrowInvalid:
+                continue
+    return table

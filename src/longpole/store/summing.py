@@ -1,0 +1,143 @@
+"""Builds what `totals` keeps, in one pass over the spans."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from longpole import _core
+from longpole.model import tables
+from longpole.model.arrays import (
+    Column,
+    Columns,
+    Groups,
+    strings_to_arrow,
+    take,
+    to_arrow,
+    to_table,
+)
+from longpole.model.kinds import Kind
+from longpole.model.names import demangled, shortened
+from longpole.model.progress import Progress
+from longpole.store.parquet import open_writer, write_table
+from longpole.store.store import Store
+
+_PERCENTILES = (50, 90, 99)
+_KINDS = len(Kind)
+
+
+def write_totals(store: Store, folder: Path, progress: Progress) -> None:
+    native = _core.Totals(np.array([track.type for track in store.tracks], np.uint8))
+    clocks = store.clocks()
+    spans, done = sum(p.rows for partitions in clocks.values() for p in partitions), 0
+    busy = {}
+    schema = to_table(tables.empty("spans")).schema
+    with open_writer(folder / "ranges.parquet", schema) as ranges:
+        for clock, partitions in clocks.items():
+            for batch in store.scan(partitions):
+                native.add(batch)
+                if len(rows := np.flatnonzero(batch["kind"] == Kind.RANGE)):
+                    ranges.write_table(to_table(take(batch, rows)))
+                done += len(batch["id"])
+                progress("Summing", done, spans)
+            busy[clock] = native.end_clock()
+    sums = native.totals()
+    write_table(folder / "sums.parquet", to_table(sums))
+    short, full = _write_names(store, sums, folder)
+
+    devices = [
+        {"process": process, "device": device, "busy_ns": ns}
+        for (process, device), ns in busy.items()
+        if device is not None
+    ]
+    summary = {
+        "totals": _totals(store, sums, sum(busy.values())),
+        "devices": devices,
+        "crossed_spans": native.crossed(),
+        "name": [
+            {"name": short[name], **row, "full_name": full[name]}
+            for name, row in _rows(sums, sums["name"], native.by_name(), np.arange(len(short)))
+        ],
+        **_rows_by_place(store, sums, native.by_track()),
+    }
+    (folder / "summary.json").write_text(json.dumps(summary))
+
+
+def _write_names(store: Store, sums: Columns, folder: Path) -> tuple[list[str], list[str]]:
+    short, full = list(store.names), list(store.names)
+    for name in set(sums["name"][sums["kind"] == Kind.KERNEL].tolist()):
+        full[name], short[name] = demangled(full[name]), shortened(full[name])
+    ids = to_arrow(np.arange(len(short), dtype=np.int32))
+    arrays = [ids, strings_to_arrow(short), strings_to_arrow(full)]
+    write_table(folder / "names.parquet", pa.Table.from_arrays(arrays, ["id", "name", "full_name"]))
+    return short, full
+
+
+def _totals(store: Store, sums: Columns, gpu_busy_ns: int) -> dict[str, int]:
+    kernels = sums["kind"] == Kind.KERNEL
+    extent = int(sums["last_end"].max() - sums["first_start"].min()) if len(kernels) else 0
+    return {
+        "events": store.manifest.events,
+        "spans": int(sums["count"].sum()),
+        "ranks": len({process.rank for process in store.processes}),
+        "extent_ns": extent,
+        "kernels": int(sums["count"][kernels].sum()),
+        "kernel_ns": int(sums["total"][kernels].sum()),
+        "gpu_busy_ns": gpu_busy_ns,
+        # No format that is read holds point-to-point messages.
+        "messages": 0,
+        "message_bytes": 0,
+    }
+
+
+def _rows_by_place(store: Store, sums: Columns, histograms: Columns) -> dict[str, Any]:
+    def rows(group_of_track: Column) -> list[tuple[int, dict[str, Any]]]:
+        return _rows(sums, group_of_track[sums["track"]], histograms, group_of_track)
+
+    places = [(store.rank_of(index), track.device) for index, track in enumerate(store.tracks)]
+    first_track = {place: index for index, place in reversed(list(enumerate(places)))}
+    return {
+        "kind": [{"name": row["kind"], **row} for _, row in rows(np.zeros(len(places), np.int64))],
+        "track": [
+            {"name": store.tracks[track].name, "rank": places[track][0], "track": track, **row}
+            for track, row in rows(np.arange(len(places)))
+        ],
+        "device": [
+            {"name": f"GPU {places[track][1]}", "rank": places[track][0], **row}
+            for track, row in rows(np.array([first_track[place] for place in places], np.int64))
+            if places[track][1] is not None
+        ],
+    }
+
+
+def _rows(
+    sums: Columns, group_of_sum: Column, histograms: Columns, group_of_key: Column
+) -> list[tuple[int, dict[str, Any]]]:
+    """One row for each group and kind, the largest first."""
+    groups = Groups(group_of_sum.astype(np.int64) * _KINDS + sums["kind"])
+    least, most = groups.min(sums["least"]), groups.max(sums["most"])
+    count, total = groups.sum(sums["count"]), groups.sum(sums["total"])
+    columns = {
+        "count": count,
+        "total_ns": total,
+        "self_ns": groups.sum(sums["self"]),
+        "mean_ns": total // count,
+        "min_ns": least,
+    }
+    keys = group_of_key[histograms["key"]].astype(np.int64) * _KINDS + histograms["kind"]
+    order = np.lexsort((histograms["ns"], keys))
+    seen = np.cumsum(histograms["count"][order])
+    for percentile in _PERCENTILES:
+        rank = np.cumsum(count) - count + (count * percentile + 99) // 100
+        ns = histograms["ns"][order[np.searchsorted(seen, rank)]]
+        columns[f"p{percentile}_ns"] = np.clip(ns, least, most)
+    columns |= {"max_ns": most, "bytes": groups.sum(sums["bytes"])}
+
+    largest_first = np.argsort(-total, kind="stable")
+    values = zip(*(column[largest_first].tolist() for column in columns.values()), strict=True)
+    return [
+        (key // _KINDS, {"kind": Kind(key % _KINDS).label, **dict(zip(columns, row, strict=True))})
+        for key, row in zip(groups.keys[largest_first].tolist(), values, strict=True)
+    ]

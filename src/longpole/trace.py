@@ -1,0 +1,180 @@
+"""A trace, with one method for each analysis.
+
+Analyses are imported as they are used, so that a command pays only for its own.
+"""
+
+import os
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+from longpole import ingest
+from longpole.analyses.result import Result
+from longpole.model.errors import LongpoleError
+from longpole.model.kinds import Kind
+from longpole.model.problems import Problem, Problems
+from longpole.model.progress import Progress, silent
+from longpole.store.store import Store
+from longpole.store.totals import Totals
+
+if TYPE_CHECKING:
+    from longpole.waits.graph import Graph, Window
+
+StrPath: TypeAlias = str | os.PathLike[str]
+
+GROUPINGS = ("name", "kind", "track", "device")
+CALL_PATH_VIEWS = ("top-down", "bottom-up", "flat")
+
+
+def _one_of(value: str | None, choices: Iterable[str | None], what: str) -> None:
+    choices = list(choices)
+    if value not in choices:
+        raise LongpoleError(
+            repr(value), f"is no {what}", f"Give one of {', '.join(filter(None, choices))}"
+        )
+
+
+class Trace:
+    """Made by `load` or `import_trace`. Times are integer nanoseconds."""
+
+    def __init__(self, store: Store, progress: Progress = silent) -> None:
+        self._store = store
+        self._progress = progress
+
+    def __repr__(self) -> str:
+        names = [source["name"] for source in self._store.manifest.sources]
+        return f"<longpole.Trace of {names[0] if len(names) == 1 else f'{len(names)} files'!r}>"
+
+    @property
+    def store_path(self) -> Path:
+        """The folder of Parquet files."""
+        return self._store.folder
+
+    def report(
+        self,
+        *,
+        within: str | None = None,
+        include_gpu: bool = False,
+        untraced_ns: int | None = None,
+        untraced_step_ns: int | None = None,
+    ) -> Result:
+        """Why the run takes as long as it does, and the fixes that a replay says would pay.
+
+        `untraced_ns` is how long the window takes without the profiler, and `untraced_step_ns`
+        how long one step does. Either one takes the tracer's overhead out of the savings.
+        """
+        from longpole.analyses.report import report
+
+        window = None if within is None else self._window(within, include_gpu)
+        return report(self._graph, window, untraced_ns, untraced_step_ns, self._all_problems)
+
+    def stats(
+        self, *, by: str = "name", kind: str | None = None, full_names: bool = False
+    ) -> Result:
+        """Counts and times by name, kind, track or device, or call paths: top-down, bottom-up, flat."""
+        _one_of(by, GROUPINGS + CALL_PATH_VIEWS, "grouping")
+        _one_of(kind, [None, *(each.label for each in Kind)], "kind")
+        if by in CALL_PATH_VIEWS:
+            from longpole.analyses.call_paths import call_paths
+
+            return call_paths(self._graph, by, kind, self._all_problems)
+        from longpole.analyses.stats import stats
+
+        return stats(self._totals, by, kind, full_names, self._problems_of_facts)
+
+    def path(self, *, within: str | None = None, include_gpu: bool = False) -> Result:
+        """The critical path. `within` is a range's name, or NAME:N for its Nth occurrence."""
+        from longpole.analyses.path import path
+
+        return path(self._graph, self._window(within, include_gpu), self._all_problems)
+
+    def slack(self, *, within: str | None = None, include_gpu: bool = False) -> Result:
+        """How much later the spans of each name could end without moving the end."""
+        from longpole.analyses.path import slack
+
+        return slack(self._graph, self._window(within, include_gpu), self._all_problems)
+
+    def whatif(
+        self,
+        scale: Mapping[str, float] | Iterable[tuple[str, float]] = (),
+        *,
+        no_wait: str | Iterable[str] = (),
+        within: str | None = None,
+        include_gpu: bool = False,
+        untraced_ns: int | None = None,
+    ) -> Result:
+        """The time after multiplying durations, or after removing the waits inside some spans.
+
+        A name is a span's, short or full, a glob, `host`, or `kind:KIND`.
+        """
+        from longpole.analyses.whatif import whatif
+
+        factors = list(scale.items() if isinstance(scale, Mapping) else scale)
+        freed = [no_wait] if isinstance(no_wait, str) else list(no_wait)
+        window = self._window(within, include_gpu)
+        return whatif(self._graph, window, factors, freed, untraced_ns, self._all_problems)
+
+    def why(self, span: str | int) -> Result:
+        """The waits behind one span: an id, NAME:N, or a name for its longest occurrence."""
+        from longpole.analyses.why import why
+
+        return why(self._graph, span, self._all_problems)
+
+    def sql(self, query: str) -> Result:
+        """Runs DuckDB SQL over `spans` and the other views."""
+        from longpole.analyses.query import QueryResult
+        from longpole.store import sql
+
+        graph_tables = {
+            "edges": lambda: self._graph.edges_file(),
+            "slack": lambda: self._graph.slack_file(),
+        }
+        return QueryResult(sql.query(self._totals, query, graph_tables), self._problems_of_facts)
+
+    @cached_property
+    def _totals(self) -> Totals:
+        return Totals(self._store, self._progress)
+
+    @cached_property
+    def _graph(self) -> "Graph":
+        from longpole.waits.graph import Graph
+
+        return Graph(self._totals, self._progress)
+
+    def _window(self, within: str | None, include_gpu: bool) -> "Window":
+        from longpole.analyses.windows import resolve
+
+        return resolve(self._graph, within, include_gpu)
+
+    @cached_property
+    def _problems_of_facts(self) -> list[Problem]:
+        problems = Problems(self._store.manifest.problems)
+        problems.add("crossed_spans", self._totals.summary["crossed_spans"])
+        return problems.to_list()
+
+    @cached_property
+    def _all_problems(self) -> list[Problem]:
+        return self._problems_of_facts + self._graph.problems
+
+
+def _paths(paths: tuple[StrPath | Iterable[StrPath], ...]) -> list[Path]:
+    groups = ([path] if isinstance(path, str | os.PathLike) else path for path in paths)
+    return [Path(path).expanduser() for group in groups for path in group]
+
+
+def load(*paths: StrPath | Iterable[StrPath], progress: Progress = silent) -> Trace:
+    """Opens a store, or the files and folders of one run, which are imported once into the cache.
+
+    `progress` is called with a stage's name, the work done and the work in all.
+    """
+    return Trace(ingest.open_store(_paths(paths), progress), progress)
+
+
+def import_trace(
+    *paths: StrPath | Iterable[StrPath], store: StrPath, progress: Progress = silent
+) -> Trace:
+    """Imports one run into a new store, which lasts and can be copied to other machines."""
+    trace = Trace(ingest.import_store(_paths(paths), Path(store), progress), progress)
+    trace.path()
+    return trace

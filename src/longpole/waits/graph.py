@@ -1,0 +1,132 @@
+"""A trace's wait graph, built on first use and kept beside its facts."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from longpole import _core
+from longpole.model.arrays import Column, Columns, to_table
+from longpole.model.problems import Problem
+from longpole.model.progress import Progress
+from longpole.store.manifest import Partition
+from longpole.store.parquet import open_writer
+from longpole.store.store import read_columns
+from longpole.store.totals import Totals
+from longpole.waits.contexts import Contexts
+from longpole.waits.link import write_graph
+
+VERSION = "graph-1"
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """A stretch of the aligned time line."""
+
+    start: int
+    end: int
+    last_spans: Column
+    """By track, the span whose end can end the window, or -1."""
+    label: str = "the whole trace"
+
+    @property
+    def length(self) -> int:
+        return self.end - self.start
+
+
+class Graph:
+    def __init__(self, totals: Totals, progress: Progress) -> None:
+        self.totals = totals
+        self.store = totals.store
+        self.progress = progress
+        self.folder = self.store.derived(VERSION, lambda f: write_graph(totals, f, progress))
+        described = json.loads((self.folder / "graph.json").read_bytes())
+        self.problems = [Problem(**problem) for problem in described["problems"]]
+        self.track_shifts = np.array(described["track_shifts"], np.int64)
+        self.process_of = np.array([track.process for track in self.store.tracks], np.int32)
+
+        folded = described["folded_names"]
+        self.names: list[str] = totals.short_names + folded
+        self.full_names: list[str] = totals.full_names + folded
+        by_name = read_columns(self.folder / "names.parquet")
+        self.path_names = by_name["path"]
+        self.roles = np.append(by_name["role"], np.zeros(len(folded), np.uint8))
+        columns = read_columns(self.folder / "contexts.parquet")
+        self.contexts = Contexts(columns, self.names, self.roles)
+
+        self._last_spans = np.array(described["last_spans"], np.int64)
+        self.native = _core.Graph(
+            str(self.folder / "tape"),
+            read_columns(self.folder / "blocks.parquet"),
+            np.array(described["refuted"], np.uint8),
+            self.process_of,
+            np.array(described["typical_lags"], np.int64),
+            described["slots"],
+            self.contexts.size,
+        )
+
+    @cached_property
+    def sums(self) -> Columns:
+        """The totals' sums, with their times aligned."""
+        sums = self.totals.sums
+        shift = self.track_shifts[sums["track"]]
+        return sums | {
+            name: sums[name] + shift for name in ("first_start", "most_start", "last_end")
+        }
+
+    @cached_property
+    def whole(self) -> Window:
+        if not len(self.sums["track"]):
+            return Window(0, 0, self._last_spans)
+        start, end = int(self.sums["first_start"].min()), int(self.sums["last_end"].max())
+        return Window(start, end, self._last_spans)
+
+    @cached_property
+    def collectives(self) -> Columns:
+        """Collective kernels with partners on other ranks; partners share a `number`."""
+        return read_columns(self.folder / "collectives.parquet")
+
+    def aligned(self, spans: Columns) -> Columns:
+        start = spans["start"] + self.track_shifts[spans["track"]]
+        return spans | {"start": start, "end": start + spans["dur"]}
+
+    def spans(
+        self,
+        start: int,
+        end: int,
+        on_device: bool | None = None,
+        columns: Sequence[str] | None = None,
+    ) -> Iterator[Columns]:
+        """Aligned batches that hold, among others, every span that touches a stretch of time."""
+        slack = int(np.abs(self.track_shifts).max(initial=0))
+
+        def is_wanted(partition: Partition) -> bool:
+            return (
+                partition.table == "spans"
+                and on_device in (None, partition.device is not None)
+                and partition.first_start <= end + slack
+                and partition.last_end >= start - slack
+            )
+
+        wanted = filter(is_wanted, self.store.manifest.partitions)
+        names = columns and list(dict.fromkeys(("track", "start", "dur", *columns)))
+        return map(self.aligned, self.store.scan(wanted, names))
+
+    def edges_file(self) -> Path:
+        return self._listing("edges", _core.EdgeSweep(self.native))
+
+    def slack_file(self) -> Path:
+        return self._listing("slack", _core.SlackSweep(self.native, self.whole))
+
+    def _listing(self, table: str, sweep: _core.EdgeSweep | _core.SlackSweep) -> Path:
+        def build(folder: Path) -> None:
+            batch = to_table(sweep.next())
+            with open_writer(folder / "rows.parquet", batch.schema) as writer:
+                while len(batch):
+                    writer.write_table(batch)
+                    batch = to_table(sweep.next())
+
+        return self.store.derived(f"{VERSION}-{table}", build) / "rows.parquet"

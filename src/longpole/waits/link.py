@@ -1,0 +1,151 @@
+"""Builds the wait graph from a store's facts."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from longpole import _core
+from longpole.model.arrays import Column, Columns, to_table
+from longpole.model.kinds import Kind, Role
+from longpole.model.problems import Problems
+from longpole.model.progress import Progress
+from longpole.model.tables import UNKNOWN
+from longpole.model.units import duration
+from longpole.store.manifest import Partition
+from longpole.store.parquet import write_table
+from longpole.store.store import Store
+from longpole.store.totals import Totals
+from longpole.waits import collectives, device_clocks
+from longpole.waits.roles import fold_numbered, queue_depth, roles_of
+from longpole.waits.threads import standings_of
+
+LOOKAHEAD_ROWS = 1 << 17
+"""How far past a call its GPU work is looked for, in spans of its process."""
+_ALL_LOOKAHEAD_ROWS = 1 << 21
+_LEAST_LOOKAHEAD_ROWS = 1 << 12
+
+
+@dataclass
+class _Process:
+    tracks: Column
+    spans: list[Iterator[Columns]]
+    operations: Iterator[Columns]
+    lookahead_rows: int
+    queue_depth: int
+    host_is_traced: bool
+
+
+class _Linking:
+    def __init__(self, totals: Totals, progress: Progress) -> None:
+        self.store: Store = totals.store
+        self.sums = totals.sums
+        self.roles = roles_of(totals.full_names, self.sums)
+        self.problems = Problems()
+        self.clocks = self.store.clocks()
+        self.shifts = dict.fromkeys(self.clocks, 0)
+        self.launching: set[int] = set()
+        self._process_of = np.array([track.process for track in self.store.tracks], np.int32)
+        self._operations = self.store.clocks("operations")
+        self._progress = progress
+        self._spans, self._done = int(self.sums["count"].sum()), 0
+
+    def align_devices(self) -> None:
+        for process in range(len(self.store.processes)):
+            devices = [
+                clock for clock in self.clocks if clock[0] == process and clock[1] is not None
+            ]
+            if not devices or (process, None) not in self.clocks:
+                continue
+            host = device_clocks.first_rows(self.store, self.clocks[process, None])
+            for clock in devices:
+                device = device_clocks.first_rows(self.store, self.clocks[clock])
+                survey = device_clocks.survey(host, device, self.roles)
+                self.launching |= survey.launching_tracks
+                self.shifts[clock] = survey.shift
+                detail = f"GPU {clock[1]} by {duration(survey.shift)}"
+                self.problems.add("device_clock_shifted", survey.shift != 0, detail)
+
+    def align_ranks(self) -> Columns:
+        """Gives the matched collectives, on the aligned clocks."""
+        kernels = collectives.find_collectives(self.store, self.roles, self.shifts)
+        for process, shift in collectives.align_ranks(kernels).items():
+            for column in ("start", "end"):
+                kernels[column][kernels["process"] == process] += shift
+            for clock in self.shifts:
+                self.shifts[clock] += shift * (clock[0] == process)
+            detail = f"rank {self.store.processes[process].rank} by {duration(shift)}"
+            self.problems.add("rank_clock_shifted", detail=detail)
+        world = max((process.world_size or 0 for process in self.store.processes), default=0)
+        if (self.roles == Role.COLLECTIVE).any():
+            present = len({process.rank for process in self.store.processes})
+            self.problems.add("missing_ranks", max(world - present, 0))
+        return collectives.match_collectives(kernels, self.store, self.problems)
+
+    def process(self, process: int) -> _Process:
+        share = _ALL_LOOKAHEAD_ROWS // len(self.store.processes)
+        rows = min(max(share, _LEAST_LOOKAHEAD_ROWS), LOOKAHEAD_ROWS)
+        calls = (self._process_of[self.sums["track"]] == process) & (self.sums["kind"] == Kind.API)
+        host = (process, None)
+        return _Process(
+            np.flatnonzero(self._process_of == process).astype(np.int32),
+            [
+                self._feed(partitions, self.shifts[clock], rows)
+                for clock, partitions in self.clocks.items()
+                if clock[0] == process
+            ],
+            self._feed(self._operations.get(host, []), self.shifts.get(host, 0), rows),
+            rows,
+            queue_depth([self.store.names[name] for name in self.sums["name"][calls].tolist()]),
+            bool(calls.any()),
+        )
+
+    def _feed(self, partitions: list[Partition], shift: int, lookahead: int) -> Iterator[Columns]:
+        for batch in self.store.scan(partitions, batch_rows=max(lookahead // 4, 1)):
+            self._done += len(batch.get("id", ()))
+            self._progress("Linking", self._done, self._spans)
+            yield batch | {"start": batch["start"] + shift} if shift else batch
+
+    def track_shifts(self) -> list[int]:
+        return [
+            self.shifts.get((t.process, t.device), self.shifts.get((t.process, None), 0))
+            for t in self.store.tracks
+        ]
+
+
+def write_graph(totals: Totals, folder: Path, progress: Progress) -> None:
+    linking = _Linking(totals, progress)
+    store, sums = linking.store, linking.sums
+    linking.align_devices()
+    matched = linking.align_ranks()
+    path_names, folded_names = fold_numbered(store.names, sums)
+    tracks = store.tracks
+    rules = {
+        "roles": linking.roles,
+        "path_names": path_names,
+        "types": np.array([track.type for track in tracks], np.uint8),
+        "standings": standings_of(store, sums, linking.roles, linking.launching),
+        "devices": np.array([track.device or 0 for track in tracks], np.int32),
+        "streams": np.array([UNKNOWN if t.stream is None else t.stream for t in tracks], np.int64),
+        "default_streams": np.array([track.default_stream for track in tracks], np.uint8),
+    }
+    processes = [linking.process(process) for process in range(len(store.processes))]
+    linked = _core.link(str(folder / "tape"), rules, processes, matched)
+    linking.problems.add_counts(linked["problems"])
+
+    write_table(folder / "blocks.parquet", to_table(linked["blocks"]))
+    write_table(folder / "contexts.parquet", to_table(linked["contexts"]))
+    write_table(folder / "collectives.parquet", to_table(matched))
+    write_table(folder / "names.parquet", to_table({"role": linking.roles, "path": path_names}))
+    description = {
+        "slots": linked["slots"],
+        "refuted": linked["refuted"].tolist(),
+        "last_spans": linked["last_spans"].tolist(),
+        "typical_lags": linked["typical_lags"].tolist(),
+        "track_shifts": linking.track_shifts(),
+        "folded_names": folded_names,
+        "problems": [asdict(problem) for problem in linking.problems.to_list()],
+    }
+    (folder / "graph.json").write_text(json.dumps(description))

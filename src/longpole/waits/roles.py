@@ -1,0 +1,83 @@
+"""What names mean to the wait rules.
+
+A call needs no entry to count as a launch: any call that shares a correlation id with GPU work is.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from longpole.model.arrays import Column, Columns
+from longpole.model.kinds import Kind, Role
+
+_RUNTIME = r"(?:cuda|cu|hip|hipExt|hipDrv)"
+# Versioned, per-thread-stream and templated forms of a call.
+_FORM = r"(?:_v\d+|_ptsz|_ptds|_spt|<.*>)*$"
+_CALLS = {
+    Role.GRAPH_LAUNCH: rf"{_RUNTIME}GraphLaunch{_FORM}",
+    Role.LAUNCH: rf"{_RUNTIME}\w*Launch(?!Host)|{_RUNTIME}Memset|hsa_signal_store",
+    Role.ASYNC_COPY_CALL: rf"{_RUNTIME}Memcpy\w*Async|hsa_amd_memory_async_copy",
+    Role.COPY_CALL: rf"{_RUNTIME}Memcpy|hsa_memory_copy",
+    Role.EVENT_RECORD: rf"{_RUNTIME}EventRecord",
+    Role.STREAM_WAIT: rf"{_RUNTIME}StreamWaitEvent",
+    Role.EVENT_SYNC: rf"{_RUNTIME}EventSynchronize",
+    Role.STREAM_SYNC: rf"{_RUNTIME}StreamSynchronize",
+    Role.DEVICE_SYNC: rf"{_RUNTIME}(?:Device|Ctx|Thread)Synchronize",
+    Role.SIGNAL_WAIT: r"hsa_(?:amd_)?signal_(?:group_)?wait",
+    Role.FREE: rf"{_RUNTIME}(?:Free|MemFree|HostFree)(?:Host|Array)?{_FORM}",
+    Role.ALLOCATE: rf"{_RUNTIME}(?:Malloc|MemAlloc|HostAlloc|HostMalloc|MemHostAlloc)(?!\w*Async)",
+}
+_COPIES = {
+    Role.PAGEABLE_UPLOAD: r".*Pageable -> (?:Device|Array)",
+    Role.PAGEABLE_DOWNLOAD: r".*Pageable",
+    Role.PINNED_COPY: r".*Pinned",
+    Role.DEVICE_COPY: r".*(?:DtoD|PtoP|DEVICE_TO_DEVICE|DeviceToDevice)",
+}
+_BY_KIND = {
+    Kind.API: _CALLS,
+    Kind.COPY: _COPIES,
+    Kind.KERNEL: {Role.COLLECTIVE: r"(?:void )?(?:_Z\d+)?(?:nccl|rccl|msccl)\w*(?:Kernel|_kernel)"},
+    Kind.OP: {Role.DELEGATED: r"autograd::engine::|.*Backward\d*$"},
+    Kind.OVERHEAD: {Role.QUEUE_FULL: r"Command Buffer Full"},
+}
+_NUMBERED = re.compile(r"\d+")
+_LARGE_FAMILY = 100
+
+CUDA_QUEUE_DEPTH = 1022
+"""Launches outstanding when the next one blocks, measured on an H100."""
+HIP_QUEUE_DEPTH = 16384
+
+
+def roles_of(names: Sequence[str], sums: Columns) -> Column:
+    roles = np.zeros(len(names), np.uint8)
+    for kind, patterns in _BY_KIND.items():
+        if used := set(sums["name"][sums["kind"] == kind].tolist()):
+            combined = re.compile("|".join(f"(?P<{r.name}>{p})" for r, p in patterns.items()))
+            for name in used:
+                if match := combined.match(names[name][:256]):
+                    roles[name] = Role[str(match.lastgroup)]
+    return roles
+
+
+def queue_depth(call_names: Sequence[str]) -> int:
+    is_amd = any(name.startswith(("hip", "hsa_")) for name in call_names)
+    return HIP_QUEUE_DEPTH if is_amd else CUDA_QUEUE_DEPTH
+
+
+def fold_numbered(names: Sequence[str], sums: Columns) -> tuple[Column, list[str]]:
+    """Gives ranges such as `ProfilerStep#7` one name in call paths, or each step would repeat them.
+
+    Returns that name's id for each name, and the new names, which are numbered after the others.
+    """
+    ranges = sorted(set(sums["name"][sums["kind"] == Kind.RANGE].tolist()))
+    families = {name: _NUMBERED.sub("N", names[name]) for name in ranges}
+    sizes = Counter(families.values())
+    path_names = np.arange(len(names), dtype=np.int32)
+    folded: dict[str, int] = {}
+    for name, family in families.items():
+        counts_steps = re.search(r"(?i)(?:#|(?:step|iter|iteration|batch|epoch)[ _:=-]*)N$", family)
+        if sizes[family] > (1 if counts_steps else _LARGE_FAMILY):
+            path_names[name] = folded.setdefault(family, len(names) + len(folded))
+    return path_names, list(folded)

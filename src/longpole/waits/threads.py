@@ -1,0 +1,37 @@
+"""Tells the threads that drive a run from those that only stand by."""
+
+import numpy as np
+
+from longpole.model.arrays import Column, Columns, Groups, sum_by
+from longpole.model.kinds import SUBMIT_ROLES, SYNC_ROLES, Kind, Role, Standing, TrackType
+from longpole.store.store import Store
+
+
+def standings_of(store: Store, sums: Columns, roles: Column, launching: set[int]) -> Column:
+    """`launching` holds tracks that were seen to launch GPU work, by whatever call."""
+    size, track = len(store.tracks), sums["track"]
+    driving_roles = [*SUBMIT_ROLES, *SYNC_ROLES, Role.DELEGATED]
+    drives = sum_by(track, np.isin(roles[sums["name"]], driving_roles), size) > 0
+    drives[list(launching)] = True
+
+    # Idle threads sit in Python frames and runtime waits, but not in ranges or operators.
+    is_work = np.isin(sums["kind"], [Kind.RANGE, Kind.OP, Kind.MPI, Kind.OPENMP])
+    working = sum_by(track, sums["self"] * is_work, size)
+    groups, extent = Groups(track), np.zeros(size, np.int64)
+    extent[groups.keys] = groups.max(sums["last_end"]) - groups.min(sums["first_start"])
+    spans = sum_by(track, sums["count"], size)
+
+    threads: dict[int, list[int]] = {}
+    for index, each in enumerate(store.tracks):
+        if each.type is TrackType.THREAD and spans[index]:
+            threads.setdefault(each.process, []).append(index)
+    standings = np.zeros(size, np.uint8)
+    for process, own in threads.items():
+        has_driver = drives[own].any()
+        for index in own:
+            if not has_driver or drives[index] or 2 * working[index] >= extent[index] > 0:
+                standings[index] = Standing.WORKER
+        pid = store.processes[process].pid
+        main = max(own, key=lambda t: (standings[t], store.tracks[t].tid == pid, extent[t]))
+        standings[main] = Standing.MAIN
+    return standings

@@ -1,0 +1,34 @@
+"""Helpers for tests that go through the front door."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+FIXTURES = ROOT / "tests" / "fixtures"
+US = 1_000
+MS = 1_000_000
+
+
+def run(*arguments, **options):
+    command = [sys.executable, "-m", "longpole", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+
+
+def run_json(*arguments):
+    done = run(*arguments, "--json")
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def by_name(result, column="ns"):
+    """Sums a column of a result's rows by their name."""
+    sums = {}
+    for row in result.rows:
+        sums[row["name"]] = sums.get(row["name"], 0) + row[column]
+    return sums
+
+
+def problem_codes(result):
+    return {problem["code"]: problem["count"] for problem in result.problems}
