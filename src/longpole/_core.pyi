@@ -100,7 +100,10 @@ class Graph:
     ) -> None: ...
     def walk(self, window: _Window, side: int, most_legs: int, /) -> tuple[_Columns, _Columns, int]:
         """Gives the path's charges, its legs, and its time that rests on inferred edges."""
-    def device_states(self, start: int, end: int, device_of_track: _Column, /) -> _Column: ...
+    def device_use(
+        self, start: int, end: int, device_of_track: _Column, /
+    ) -> tuple[_Column, _Column, _Column]:
+        """Gives the time by device and state, and the GPU time and count by context."""
 
 class Replay:
     def __init__(

@@ -1,7 +1,7 @@
 #include <nanobind/stl/string.h>
 
 #include "bindings/columns.hpp"
-#include "graph/device_states.hpp"
+#include "graph/device_use.hpp"
 #include "graph/listing.hpp"
 #include "graph/replay.hpp"
 #include "graph/walk.hpp"
@@ -35,9 +35,10 @@ nb::tuple walk(const Graph& graph, nb::handle py_window, uint8_t from, size_t mo
   return nb::make_tuple(to_columns(walk.charges), to_columns(walk.legs), walk.inferred_ns);
 }
 
-nb::object states(const Graph& graph, Time start, Time end, nb::handle py_device_of) {
+nb::tuple use(const Graph& graph, Time start, Time end, nb::handle py_device_of) {
   const auto device_of = to_vector<int32_t>(py_device_of);
-  return to_array(unlocked([&] { return device_states(graph, start, end, device_of); }));
+  const DeviceUse use = unlocked([&] { return device_use(graph, start, end, device_of); });
+  return nb::make_tuple(to_array(use.states), to_array(use.time), to_array(use.count));
 }
 
 void advance(Replay& replay, Time until, nb::handle class_of, nb::handle factors,
@@ -58,7 +59,7 @@ void bind_graph(nb::module_& module) {
   nb::class_<Graph>(module, "Graph")
       .def("__init__", open_graph)
       .def("walk", walk)
-      .def("device_states", states);
+      .def("device_use", use);
 
   nb::class_<Replay>(module, "Replay")
       .def(

@@ -23,19 +23,27 @@ def _last_of_each_track(spans: Columns, keep: Column) -> Columns:
     return take(kept, Groups(kept["track"]).argmax(kept["end"]))
 
 
+def _bare(graph: Graph, start: int, end: int, label: str) -> Window:
+    return Window(start, end, np.full(len(graph.store.tracks), -1), label)
+
+
+def until(graph: Graph, start: int, end: int, label: str) -> Window:
+    """A stretch of time, for whose end stands whatever ended last in it."""
+    drives = graph.whole.last_spans >= 0
+    tails = (
+        _last_of_each_track(batch, (batch["end"] <= end) & drives[batch["track"]])
+        for batch in graph.spans(start, end)
+    )
+    spans = selection.gather(graph, tails, lambda batch: batch["end"] >= start)
+    return _ending_with(_bare(graph, start, end, label), spans)
+
+
 def around(graph: Graph, spans: Columns, label: str) -> Window:
     """From the first start of these spans to their last end."""
     start, end = int(spans["start"].min()), int(spans["end"].max())
-    window = Window(start, end, np.full(len(graph.store.tracks), -1), label)
     if any(graph.store.tracks[t].type is TrackType.ASIDE for t in set(spans["track"].tolist())):
-        # Such a range is on no thread, so whatever ended last within it stands for its end.
-        drives = graph.whole.last_spans >= 0
-        tails = (
-            _last_of_each_track(batch, (batch["end"] <= end) & drives[batch["track"]])
-            for batch in graph.spans(start, end)
-        )
-        spans = selection.gather(graph, tails, lambda batch: batch["end"] >= start)
-    return _ending_with(window, spans)
+        return until(graph, start, end, label)
+    return _ending_with(_bare(graph, start, end, label), spans)
 
 
 def with_launched_work(graph: Graph, window: Window) -> Window:

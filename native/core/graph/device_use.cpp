@@ -1,4 +1,4 @@
-#include "graph/device_states.hpp"
+#include "graph/device_use.hpp"
 
 #include <array>
 
@@ -39,10 +39,11 @@ void charge_idle(const Graph& graph, const Point& point, Device& device) {
 
 }  // namespace
 
-std::vector<Time> device_states(const Graph& graph, Time start, Time end,
-                                const std::vector<int32_t>& device_of) {
+DeviceUse device_use(const Graph& graph, Time start, Time end,
+                     const std::vector<int32_t>& device_of) {
   const int32_t count = device_of.empty() ? 0 : std::ranges::max(device_of) + 1;
   std::vector<Device> devices(count, Device{start, end});
+  DeviceUse use{{}, std::vector<Time>(graph.contexts), std::vector<int64_t>(graph.contexts)};
   TapeReader reader = graph.reader();
   auto block =
       std::ranges::partition_point(graph.blocks, [&](auto& b) { return b.reach <= start; });
@@ -54,15 +55,16 @@ std::vector<Time> device_states(const Graph& graph, Time start, Time end,
       if (device.now < point.time) charge_idle(graph, point, device);
       Time& busy_until = device.busy_until[static_cast<int>(point.activity)];
       busy_until = std::max(busy_until, point.time + point.duration);
+      const Time inside = std::min(point.time + point.duration, end) - std::max(point.time, start);
+      if (inside >= 0) use.time[point.context] += inside, ++use.count[point.context];
     }
   }
-  std::vector<Time> states;
   for (Device& device : devices) {
     device.charge_busy(end);
     device.charge(end, DeviceState::HOST_LATE);
-    states.insert(states.end(), device.ns.begin(), device.ns.end());
+    use.states.insert(use.states.end(), device.ns.begin(), device.ns.end());
   }
-  return states;
+  return use;
 }
 
 }  // namespace longpole

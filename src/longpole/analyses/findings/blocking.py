@@ -1,0 +1,133 @@
+"""Calls that block the host, copies, and waits that nothing explains."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from longpole.analyses.findings.finding import Finding, Scene, listed, quoted
+from longpole.analyses.replay import Edit
+from longpole.model.arrays import Column
+from longpole.model.kinds import SYNC_ROLES, Cause, Kind, Role
+from longpole.model.units import duration, plural, size
+from longpole.waits.contexts import GAPS
+
+_COPY_CALLS = [Role.COPY_CALL, Role.ASYNC_COPY_CALL]
+_PAGEABLE = [Role.PAGEABLE_UPLOAD, Role.PAGEABLE_DOWNLOAD]
+_SCALAR_BYTES = 1024
+
+
+def _sites(scene: Scene) -> Column:
+    """By context, the name of the outermost operator around it, or else of its caller."""
+    contexts = scene.contexts
+    sites = scene.label_ids[contexts.parent]
+    is_operator = contexts.of_kind(Kind.OP)
+    for level in contexts.levels[2:]:
+        parents = contexts.parent[level]
+        nested = is_operator[parents] & is_operator[contexts.parent[parents]]
+        sites[level[nested]] = sites[parents[nested]]
+    return sites
+
+
+def _mean_bytes(scene: Scene, copies: Column) -> int:
+    sums = scene.graph.sums
+    rows = np.isin(sums["name"], scene.contexts.name[copies]) & (sums["kind"] == Kind.COPY)
+    return int(sums["bytes"][rows].sum()) // max(int(sums["count"][rows].sum()), 1)
+
+
+def blocking_calls(scene: Scene) -> Iterator[Finding]:
+    contexts = scene.contexts
+    blocked = contexts.inclusive(contexts.blocked)
+    can_block = np.isin(contexts.role, [*SYNC_ROLES, *_COPY_CALLS, Role.FREE])
+    # PyTorch copies and then syncs inside one operator, so those are one site. Elsewhere each
+    # call stands for itself.
+    in_operator = contexts.of_kind(Kind.OP)[contexts.parent]
+    keys = np.where(in_operator, _sites(scene), scene.label_ids)
+    found = scene.heaviest(can_block, blocked, 4, keys)
+    for name, calls in found:
+        if scene.matters(int(blocked[calls].sum()), 1):
+            yield _blocking_finding(scene, name, calls, int(blocked[calls].sum()))
+
+
+def _blocking_finding(scene: Scene, name: str, calls: Column, blocked: int) -> Finding:
+    contexts = scene.contexts
+    inside = contexts.with_host_callees(calls)
+    copies = contexts.of_kind(Kind.COPY) & inside[contexts.parent]
+    pageable = copies & np.isin(contexts.role, _PAGEABLE)
+    waits = contexts.inclusive(contexts.blocked)
+    [(call, chosen)] = scene.heaviest(calls, waits, 1)
+    heaviest = int(np.argmax(waits * calls))
+    callers = (c for c in contexts.callers(heaviest) if contexts.kind[c] == Kind.RANGE)
+    place = next((f" in {quoted(contexts.label(c))}" for c in callers), "")
+    evidence = (
+        f"{quoted(call)} blocks the host for {duration(blocked)} over "
+        f"{plural(int(contexts.count[chosen].sum()), 'call')}, so it cannot work ahead of the GPU."
+    )
+    release = Edit(inside, releases=True)
+    mean_bytes = _mean_bytes(scene, copies) if copies.any() else 0
+    if copies.any() and not 0 < mean_bytes <= _SCALAR_BYTES:
+        return Finding(
+            "blocking_copy",
+            f"{quoted(name)}{place} makes a {'pageable' if pageable.any() else 'blocking'} copy",
+            evidence + (f" Such copies average {size(mean_bytes)}." if mean_bytes else ""),
+            "Copy asynchronously from pinned memory (pin_memory, non_blocking=True), and wait only "
+            "where the data is used.",
+            "the host goes on" + " and the copies are twice as fast" * bool(pageable.any()),
+            (release, Edit(pageable, 0.5)),
+            [name, call],
+            f"make {quoted(name)} asynchronous",
+        )
+    return Finding(
+        "sync",
+        f"{quoted(name)}{place} is a sync that may be needless",
+        evidence,
+        "Reuse the memory, or free it in stream order."
+        if contexts.role[heaviest] == Role.FREE
+        else "If the host does not need the result yet, drop the sync or move it to where it does.",
+        "the host does not wait there",
+        (release,),
+        [name, call],
+        f"drop the sync in {quoted(name)}",
+    )
+
+
+def copies_on_the_path(scene: Scene) -> Iterator[Finding]:
+    contexts = scene.contexts
+    for name, copies in scene.heaviest(contexts.of_kind(Kind.COPY), scene.path.by_context, 2):
+        if not scene.matters(scene.on_path(copies), 2):
+            continue
+        count, mean_bytes = scene.gpu_count(copies), _mean_bytes(scene, copies)
+        rate = mean_bytes * count * 10**9 // max(scene.gpu_time(copies), 1)
+        speed = f", at about {size(rate)}/s" if rate else ""
+        pageable = contexts.role[copies][0] in _PAGEABLE
+        yield Finding(
+            "pageable_copy" if pageable else "copy",
+            f"Take the copies {quoted(name)} off the critical path",
+            f"{count:,} of them are {scene.portion(scene.on_path(copies))} of it{speed}.",
+            "Use pinned memory, and overlap them with kernels on a second stream."
+            if pageable
+            else "Overlap them with kernels on a second stream, or keep the data on the GPU.",
+            "they take half as long",
+            (Edit(copies, 0.5),),
+            [name],
+        )
+
+
+def unexplained_waits(scene: Scene) -> Iterator[Finding]:
+    contexts, charges = scene.contexts, scene.path.charges
+    gap = contexts.only(GAPS.index(Cause.UNEXPLAINED_WAIT))
+    if not scene.matters(total := scene.on_path(gap), 3):
+        return
+    weights = np.zeros(contexts.size, np.int64)
+    unexplained = charges["cause"] == Cause.UNEXPLAINED_WAIT
+    np.add.at(weights, charges["context"][unexplained], charges["ns"][unexplained])
+    names = [name for name, _ in scene.heaviest(contexts.is_span, weights, 2)]
+    yield Finding(
+        "unexplained_wait",
+        f"{duration(total)} is waiting that the trace does not explain",
+        f"Nothing traced accounts for the wait in or before {listed(map(quoted, names or ['a call']))}.",
+        "Look for GPU work queued before the profiler started, another process on the GPU, or paging.",
+        "it is halved",
+        (Edit(gap, 0.5),),
+        names,
+        always=True,
+    )

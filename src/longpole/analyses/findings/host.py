@@ -1,0 +1,202 @@
+"""Time that the host holds the run up: launching, its own work, and initialisation."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from longpole.analyses import selection
+from longpole.analyses.findings.finding import Finding, Scene, listed, quoted
+from longpole.analyses.overhead import finely_traced, tracer_spans
+from longpole.analyses.replay import Edit
+from longpole.model.arrays import Column, Groups, sum_by, take
+from longpole.model.kinds import SYNC_ROLES, Cause, DeviceState, Kind, Role
+from longpole.model.units import duration, plural, share
+from longpole.waits.contexts import ROOT
+
+_LEAST_LAZY_NS = 1_000_000
+_LAZY_RATIO = 20
+_MOST_HOST_NS_PER_LAUNCH = 1_000_000
+
+
+def _lazy_calls(scene: Scene) -> list[tuple[int, int, int]]:
+    """The name, start and duration of calls that took far longer once than they ever do again."""
+    graph, contexts = scene.graph, scene.contexts
+    loading = contexts.name[contexts.of_kind(Kind.OVERHEAD) & ~tracer_spans(graph)]
+    sums = take(graph.sums, (graph.sums["kind"] == Kind.API) | np.isin(graph.sums["name"], loading))
+    groups = Groups(sums["name"])
+    longest = take(sums, groups.argmax(sums["most"]))
+    name, start, most = longest["name"], longest["most_start"], longest["most"]
+    count, rest = groups.sum(sums["count"]), groups.sum(sums["total"] - sums["most"])
+    tracks = groups.sum(np.ones(len(sums["name"]), int))
+    blocked = contexts.inclusive(contexts.blocked)[contexts.is_span]
+    blocked = sum_by(contexts.name[contexts.is_span], blocked, len(graph.names))[name]
+    role = graph.roles[name]
+
+    is_first = start == longest["first_start"]
+    # A launch loads its kernel's module on first use, which need not be the first launch.
+    may_come_later = np.isin(role, [Role.LAUNCH, Role.FREE, Role.NONE])
+    stands_out = most >= _LAZY_RATIO * np.where(is_first, 1, 5) * rest // np.maximum(
+        count - tracks, 1
+    )
+    # The only call of its name has nothing to be compared with, so it must not be one that works.
+    comparable = (count > tracks) | ~np.isin(
+        role, [Role.COPY_CALL, Role.ASYNC_COPY_CALL, Role.ALLOCATE]
+    )
+    lazy = (is_first | may_come_later) & stands_out & comparable & (2 * blocked < most)
+    lazy &= ~np.isin(role, [*SYNC_ROLES, Role.SIGNAL_WAIT])
+    lazy &= most >= max(_LEAST_LAZY_NS, scene.window.length // 100)
+    lazy &= (start >= scene.window.start) & (start + most <= scene.window.end)
+
+    calls: list[tuple[int, int, int]] = []
+    for index in sorted(np.flatnonzero(lazy).tolist(), key=lambda index: -most[index]):
+        call = int(name[index]), int(start[index]), int(most[index])
+        if not any(begun <= call[1] < begun + length for _, begun, length in calls):
+            calls.append(call)
+    return calls
+
+
+def _initialising(scene: Scene) -> Column:
+    """Contexts whose time is mostly lazy initialisation, and so no fault of the call."""
+    contexts = scene.contexts
+    chosen = np.zeros(contexts.size, bool)
+    for name, start, length in _lazy_calls(scene):
+        charges = scene.path.charges
+        during = (charges["longest_start"] >= start) & (charges["longest_start"] < start + length)
+        beneath = contexts.with_host_callees(contexts.named([name]))
+        chosen[charges["context"][during & beneath[charges["context"]]]] = True
+    return chosen
+
+
+def lazy_initialisation(scene: Scene) -> Iterator[Finding]:
+    contexts, names = scene.contexts, scene.graph.names
+    if calls := _lazy_calls(scene):
+        told = [f"one {quoted(names[name])} takes {duration(length)}" for name, _, length in calls]
+        yield Finding(
+            "lazy_initialisation",
+            f"Lazy initialisation of the runtime takes {duration(sum(call[2] for call in calls))}",
+            f"{listed(told[:3]).replace('one', 'One', 1)}. Whichever call comes first pays for "
+            "creating the context and queues or loading code; the call itself is not slow.",
+            "Warm up before the part that you time, or on a thread while input is read.",
+            "it is out of the way",
+            tuple(
+                Edit(
+                    contexts.with_host_callees(contexts.named([name])),
+                    0,
+                    during=(start, start + ns),
+                )
+                for name, start, ns in calls
+            ),
+            [names[name] for name, _, _ in calls],
+        )
+
+
+def _in_small_pieces(scene: Scene) -> Column:
+    """Host time spread between many calls, as against a few long stretches."""
+    fine, charges = finely_traced(scene.graph), scene.path.charges
+    untraced = charges["cause"] == Cause.UNTRACED_HOST_TIME
+    fine[ROOT] = 10 * charges["longest"][untraced].sum() < charges["ns"][untraced].sum()
+    chosen: Column = fine & ~_initialising(scene)
+    return chosen
+
+
+def launch_bound(scene: Scene) -> Iterator[Finding]:
+    contexts, fine = scene.contexts, _in_small_pieces(scene)
+    host, launches = scene.on_path(fine), scene.gpu_count(contexts.on_device)
+    if launches < 10 or host > launches * _MOST_HOST_NS_PER_LAUNCH or not scene.matters(host, 5):
+        return
+    beneath = contexts.inclusive(scene.path.by_context * fine)
+    # The stretch is the innermost range that holds a good part of it.
+    ranges = contexts.of_kind(Kind.RANGE) & (5 * beneath >= host)
+    ranges[contexts.parent[ranges]] = False
+    stretches = [name for name, _ in scene.heaviest(ranges, beneath, 2)]
+    where = f" in {listed(map(quoted, stretches))}" if stretches else ""
+    late = int(scene.devices.states[DeviceState.HOST_LATE])
+    yield Finding(
+        "launch_bound",
+        f"Launch-bound{where}: the host cannot feed the GPU fast enough",
+        f"Short host calls are {scene.portion(host)} of the critical path, for {launches:,} "
+        f"launches. The GPU waits {duration(late)} for the host.",
+        "Cut launch cost: capture CUDA or HIP graphs, fuse kernels (torch.compile), or batch more.",
+        "that host time is halved",
+        (Edit(fine, 0.5),),
+        stretches,
+        "cut launch cost",
+    )
+
+
+def _long_stretches(scene: Scene) -> Column:
+    contexts = scene.contexts
+    chosen: Column = contexts.all_host_time() & ~_in_small_pieces(scene) & ~_initialising(scene)
+    return chosen & ~contexts.of_kind(Kind.OVERHEAD)
+
+
+def host_work(scene: Scene) -> Iterator[Finding]:
+    """Named host spans that run for long with nothing traced inside them."""
+    contexts = scene.contexts
+    candidates = contexts.on_host & (_long_stretches(scene) if scene.devices.rows else True)
+    for name, chosen in scene.heaviest(candidates, scene.path.by_context, 3):
+        if not scene.matters(scene.on_path(chosen), 3):
+            continue
+        is_call = contexts.kind[chosen][0] == Kind.API
+        allocates = np.isin(contexts.role[chosen][0], [Role.ALLOCATE, Role.FREE])
+        yield Finding(
+            "host_work",
+            f"Shorten the host's time in {quoted(name)}",
+            f"Its own time, outside any traced span in it, is {scene.portion(scene.on_path(chosen))} "
+            f"of the critical path ({plural(int(contexts.count[chosen].sum()), 'call')} in the trace).",
+            "Allocate once and reuse the memory, or use a pool."
+            if allocates
+            else "Make the call less often, or away from the critical path."
+            if is_call
+            else "Do it while the GPU is busy, or mark its parts with ranges to see what takes the time.",
+            "that time is halved",
+            (Edit(chosen, 0.5),),
+            [name],
+            f"shorten {quoted(name)}",
+        )
+
+
+def untraced_host_time(scene: Scene) -> Iterator[Finding]:
+    graph, charges = scene.graph, scene.path.charges
+    total = int(scene.path.by_context[ROOT])
+    if not scene.matters(total, 3) or not _long_stretches(scene)[ROOT]:
+        return
+    gaps = take(charges, charges["cause"] == Cause.UNTRACED_HOST_TIME)
+    longest = gaps["longest"].argmax()
+    start, length = int(gaps["longest_start"][longest]), int(gaps["longest"][longest])
+    before = selection.gather(graph, graph.spans(start, start), lambda batch: batch["end"] == start)
+    after = f", after {quoted(graph.names[before['name'][0]])}" if len(before["name"]) else ""
+    yield Finding(
+        "untraced_host_time",
+        f"{duration(total)} is untraced host time",
+        f"For {share(total, scene.window.length)} of the critical path the host is in no traced span. "
+        f"The longest stretch is {duration(length)}, {duration(start - graph.whole.start)} into the "
+        f"trace{after}.",
+        "Mark that code with ranges (ROCTx, NVTX, record_function), or sample the CPU.",
+        "it is halved",
+        (Edit(scene.contexts.only(ROOT), 0.5),),
+        fix="shorten the untraced host time",
+    )
+
+
+def tracer_overhead(scene: Scene) -> Iterator[Finding]:
+    own = scene.on_path(tracer_spans(scene.graph))
+    traced_densely = finely_traced(scene.graph) & ~_initialising(scene)
+    dense = scene.on_path(traced_densely)
+    reasons = [
+        f"The tracer's own spans are {scene.portion(own)} of the critical path"
+    ] * scene.matters(own, 5)
+    if scene.matters(dense, 20) and scene.devices.rows:
+        reasons.append(
+            "Tracing slows short host calls, so untraced, the run is less host-bound and kernel "
+            "fixes pay sooner"
+        )
+    if reasons:
+        flag = "--untraced-step" if scene.steps else "--untraced"
+        yield Finding(
+            "tracer_overhead",
+            "Beware of the tracer's overhead",
+            f"{'. '.join(reasons)}.",
+            f"Time it without the profiler and pass {flag} TIME.",
+            always=True,
+        )

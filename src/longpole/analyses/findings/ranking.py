@@ -1,0 +1,136 @@
+"""Runs the rules, replays what they propose, and keeps what is worth saying."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+from longpole.analyses.contention import stretching_kernels
+from longpole.analyses.findings import blocking, host, kernels, ranks, slow_steps
+from longpole.analyses.findings.finding import Finding, Scene, quoted
+from longpole.analyses.overhead import finely_traced
+from longpole.analyses.replay import Edit, Scenario, predict
+from longpole.model.units import duration
+
+Rule: TypeAlias = Callable[[Scene], Iterator[Finding]]
+
+RULES: tuple[Rule, ...] = (
+    kernels.slow_fallbacks,
+    kernels.single_kernels,
+    kernels.kernel_families,
+    kernels.small_kernels,
+    kernels.shared_gpu,
+    host.lazy_initialisation,
+    host.launch_bound,
+    host.host_work,
+    host.untraced_host_time,
+    host.tracer_overhead,
+    blocking.blocking_calls,
+    blocking.copies_on_the_path,
+    blocking.unexplained_waits,
+    ranks.late_ranks,
+    ranks.exposed_communication,
+    slow_steps.slow_steps,
+)
+START_UP_RULES: tuple[Rule, ...] = (
+    host.lazy_initialisation,
+    host.host_work,
+    host.untraced_host_time,
+)
+
+# In per cent of the window.
+_LEAST_SAVING = 1
+_LEAST_SYNERGY = 3
+_NO_GAIN = 0.25
+_LARGE_KERNEL = 5
+_MOST_PAIRED = 6
+
+
+def _overlap(first: Finding, second: Finding) -> bool:
+    edits = itertools.product(first.edits, second.edits)
+    return any(a.releases == b.releases and (a.contexts & b.contexts).any() for a, b in edits)
+
+
+def _size(scene: Scene, finding: Finding) -> int:
+    """The time that a fix acts on, whether or not that time is on the path."""
+    contexts = finding.edits[0].contexts
+    blocked = int(scene.contexts.blocked[contexts].sum()) * finding.edits[0].releases
+    return max(scene.gpu_time(contexts), scene.on_path(contexts), blocked)
+
+
+def _together(first: Finding, second: Finding, saving: int) -> Finding:
+    first, second = sorted((first, second), key=lambda finding: -finding.saving_ns)
+    return Finding(
+        "together",
+        f"Do both: {first.fix}, and {second.fix}",
+        f"Alone they save {duration(first.saving_ns)} and {duration(second.saving_ns)}. Once the "
+        f"first is done, the second saves {duration(saving - first.saving_ns)}.",
+        " ".join(dict.fromkeys((first.next_step, second.next_step))),
+        "both are done",
+        names=first.names + second.names,
+        saving_ns=saving,
+    )
+
+
+def _not_worth_it(scene: Scene, finding: Finding) -> Finding:
+    return Finding(
+        "not_worth_it",
+        f"Speeding up {quoted(finding.names[0])} gains nothing",
+        f"It runs for {duration(scene.gpu_time(finding.edits[0].contexts))}, but off the critical "
+        "path, even with less host time.",
+        "Leave it, unless it slows the kernels that run beside it.",
+        finding.assumption,
+        names=finding.names,
+        saving_ns=finding.saving_ns,
+    )
+
+
+def _without_repeats(findings: Sequence[Finding]) -> list[Finding]:
+    """A slow fallback says all that there is to say of its kernels."""
+    covered = {name for f in findings if f.kind == "slow_fallback" for name in f.names}
+    return [
+        finding
+        for finding in findings
+        if finding.kind not in ("kernel", "kernel_family") or not covered >= set(finding.names)
+    ]
+
+
+def rank(scene: Scene, base: Scenario = (), rules: Iterable[Rule] = RULES) -> list[Finding]:
+    """Every saving is against `base`, the edits that take the tracer's overhead out."""
+    findings = _without_repeats([finding for rule in rules for finding in rule(scene)])
+    if base:
+        findings = [finding for finding in findings if finding.kind != "tracer_overhead"]
+    fixes = [finding for finding in findings if finding.edits]
+    largest = sorted((f for f in fixes if f.fix), key=lambda finding: -_size(scene, finding))
+    pairs = [p for p in itertools.combinations(largest[:_MOST_PAIRED], 2) if not _overlap(*p)]
+    large_kernels = [
+        f for f in largest if f.kind == "kernel" and scene.matters(_size(scene, f), _LARGE_KERNEL)
+    ]
+    # A kernel may look idle only because the tracer slowed the host.
+    faster_host = (Edit(finely_traced(scene.graph), 1 if base else 0.5),)
+
+    scenarios = [(), faster_host, *(fix.edits for fix in fixes)]
+    scenarios += [first.edits + second.edits for first, second in pairs]
+    scenarios += [faster_host + kernel.edits for kernel in large_kernels]
+    lengths = iter(predict(scene.graph, scene.window, [base + edits for edits in scenarios]))
+    baseline, with_faster_host = next(lengths), next(lengths)
+    for fix in fixes:
+        fix.saving_ns = max(baseline - next(lengths), 0)
+    synergies = []
+    for first, second in pairs:
+        saving = baseline - next(lengths)
+        if scene.matters(saving - first.saving_ns - second.saving_ns, _LEAST_SYNERGY):
+            synergies.append((saving, first, second))
+    gains_with_faster_host = {kernel: with_faster_host - next(lengths) for kernel in large_kernels}
+
+    kept = [f for f in findings if f.always or scene.matters(f.saving_ns, _LEAST_SAVING)]
+    synergies.sort(key=lambda synergy: -synergy[0])
+    kept += [_together(first, second, saving) for saving, first, second in synergies[:1]]
+    kept.sort(key=lambda finding: -finding.saving_ns)
+    if not stretching_kernels(scene.graph):
+        paired = {finding for _, *pair in synergies for finding in pair}
+        kept += [
+            _not_worth_it(scene, kernel)
+            for kernel, gain in gains_with_faster_host.items()
+            if kernel not in paired and not scene.matters(max(gain, kernel.saving_ns), _NO_GAIN)
+        ]
+    return kept

@@ -1,0 +1,152 @@
+"""Sets the report out on one screen."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from longpole.analyses.findings.finding import Finding, Scene, quoted
+from longpole.analyses.layout import Block, Heading, Note, clipped
+from longpole.analyses.result import DEFAULT_ROWS
+from longpole.analyses.stats import headline
+from longpole.model.arrays import median
+from longpole.model.kinds import DeviceState, Role
+from longpole.model.units import duration, plural, share
+
+_ROWS_PER_FINDING = DEFAULT_ROWS // 4
+_NOTES = ("contention", "tracer_overhead", "not_worth_it")
+
+
+@dataclass(frozen=True)
+class ReportLayout:
+    scene: Scene
+    findings: Sequence[Finding]
+    overhead_removed: bool
+
+    def bound(self) -> str:
+        """What holds most of the critical path: host, gpu, communication, or mixed."""
+        scene, contexts = self.scene, self.scene.contexts
+        communication = scene.on_path(contexts.role == Role.COLLECTIVE)
+        parts = {
+            "host": scene.on_path(contexts.all_host_time()),
+            "gpu": scene.on_path(contexts.on_device) - communication,
+            "communication": communication,
+        }
+        return next((name for name, ns in parts.items() if scene.matters(ns, 60)), "mixed")
+
+    def __call__(self, rows: int) -> list[Block]:
+        scene, totals = self.scene, self.scene.graph.totals.summary["totals"]
+        sources = scene.graph.store.manifest.sources
+        name = sources[0]["name"] if len(sources) == 1 else plural(len(sources), "file")
+        if not totals["spans"]:
+            records = plural(totals["events"], "record")
+            return [
+                Heading(f"{name}: the trace holds no spans ({records}), so nothing takes time.")
+            ]
+        return [
+            Heading(f"{clipped(name, 48)}, {headline(totals)}"),
+            *self._window(),
+            *self._devices(),
+            *self._path(),
+            *self._findings(max(rows // _ROWS_PER_FINDING, 1)),
+        ]
+
+    def _window(self) -> list[Block]:
+        scene, steps = self.scene, self.scene.steps
+        window, whole = scene.window, scene.graph.whole
+        parts = []
+        if steps:
+            marker = "between launches of " * steps.by_kernel + quoted(steps.name)
+            kernels = scene.gpu_count(scene.kernels) // len(steps.steady)
+            each = f", {plural(kernels, 'kernel')} each" * bool(kernels)
+            usual = duration(median(steps.steady))
+            parts.append(f"{plural(len(steps.durations), 'step')} ({marker}) of {usual}{each}.")
+            if steps.warm_up:
+                slow = duration(int(steps.durations[: steps.warm_up].sum()))
+                first = "The first is" if steps.warm_up == 1 else f"The first {steps.warm_up} are"
+                parts.append(f"{first} warm-up ({slow}).")
+        if 50 * window.length < 49 * whole.length:
+            parts.append(
+                f"What follows covers {window.label}: {duration(window.length)}, from "
+                f"{duration(window.start - whole.start)} in."
+            )
+        return [Note(" ".join(parts))] * bool(parts)
+
+    def _devices(self) -> list[Block]:
+        use, length = self.scene.devices, self.scene.window.length
+        if not use.rows:
+            return [Note("No GPU work is traced.")]
+        models = Counter(row["name"] for row in use.rows if row["name"])
+        model = f" ({', '.join(models)})" if models else ""
+        busy = sorted(row["busy_ns"] for row in use.rows)
+        if len(use.rows) == 1:
+            text = f"GPU {use.rows[0]['device']}{model} is {share(busy[0], length)} busy."
+        else:
+            extremes = f"{share(busy[0], length)} to {share(busy[-1], length)}"
+            text = f"{len(busy)} GPUs{model} are {extremes} busy."
+        idle = sorted(list(DeviceState)[1:], key=lambda state: -use.states[state])
+        reasons = [
+            f"{state.label} {self.scene.portion(int(use.states[state]))}"
+            for state in idle
+            if self.scene.matters(use.states[state], 0.5)
+        ]
+        lead = "Not computing" + ", on average" * (len(busy) > 1)
+        return [Note(text), *[Note(f"{lead}: {', '.join(reasons)}.")] * bool(reasons)]
+
+    def _path(self) -> list[Block]:
+        path, length = self.scene.path, self.scene.window.length
+        bound = {
+            "host": ": host-bound",
+            "gpu": ": GPU-bound",
+            "communication": ": communication-bound",
+        }
+        verdict = bound.get(self.bound(), "") if self.scene.devices.rows else ""
+        largest = (
+            f"{clipped(row['name'], 40)} {share(row['ns'], length)}"
+            for row in path.rows(by_rank=False)[:4]
+            if self.scene.matters(row["ns"], 1)
+        )
+        return [
+            Heading(f"Critical path{verdict}{' as traced' * (verdict == bound['host'])}"),
+            Note(path.kinds_note().text, "By kind: "),
+            Note(", ".join(largest) or "nothing over 1 %", "Largest: "),
+            path.inference_note(),
+        ]
+
+    def _findings(self, most: int) -> list[Block]:
+        fixes = [f for f in self.findings if f.kind not in _NOTES and not f.once]
+        # What the trace cannot mean is as important as the top of the ranking.
+        shown = [f for index, f in enumerate(fixes) if index < most or f.always]
+        untraced = " (the tracer's overhead taken out)" * self.overhead_removed
+        blocks: list[Block] = [
+            Heading(f"Findings, by the time that a replay says each saves{untraced}")
+        ]
+        for finding in shown:
+            blocks += self._finding(finding, f"{fixes.index(finding) + 1}. ")
+        if not fixes:
+            blocks.append(Note("No single change saves 1 % or more."))
+        elif len(fixes) > len(shown):
+            blocks.append(Note(f"… and {len(fixes) - len(shown)} more (--top 100, or --json)"))
+        if once := [finding for finding in self.findings if finding.once]:
+            blocks.append(Heading("Once, before the steps"))
+            blocks += [
+                Note(f"{f.title}. {f.evidence.partition('. ')[0].rstrip('.')}.", "- ")
+                for f in once[:2]
+            ]
+        if notes := [finding for finding in self.findings if finding.kind in _NOTES]:
+            blocks.append(Heading("Keep in mind"))
+            blocks += [Note(f"{f.title}. {f.evidence} {f.next_step}", "- ") for f in notes]
+        return blocks
+
+    def _finding(self, finding: Finding, lead: str) -> list[Block]:
+        indent = " " * len(lead)
+        saves = (
+            f"Saves {self.scene.portion(finding.saving_ns)}"
+            if finding.saving_ns
+            else "Saves nothing"
+        )
+        alone = " alone" * (not self.scene.matters(finding.saving_ns, 1))
+        return [
+            Note(finding.title, lead),
+            Note(f"{saves}{alone} if {finding.assumption}. {finding.evidence}", indent),
+            Note(finding.next_step, f"{indent}→ "),
+        ]

@@ -1,0 +1,111 @@
+"""Recognises the repeated steps of a run, by its ranges or else by its kernels."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from longpole.analyses import selection, windows
+from longpole.model.arrays import Column, Columns, Groups, median, take
+from longpole.model.kinds import Kind, TrackType
+from longpole.waits.graph import Graph, Window
+
+WARM_UP_RATIO = 1.5
+_MOST_TRIES = 4
+
+
+@dataclass(frozen=True)
+class Steps:
+    name: str
+    by_kernel: bool
+    """No range marks them: each runs from one launch of this kernel to the next."""
+    spans: Columns
+    """On one track."""
+    durations: Column
+    warm_up: int
+    """How many of the first are slow enough to be start-up."""
+    window: Window
+    """From the first steady step to the last, on every rank."""
+
+    @property
+    def steady(self) -> Column:
+        return self.durations[self.warm_up :]
+
+    def window_of(self, graph: Graph, index: int) -> Window:
+        label = f"step {index + 1}"
+        if not self.by_kernel:
+            return windows.around(graph, take(self.spans, slice(index, index + 1)), label)
+        ending = windows.around(graph, take(self.spans, slice(index + 1, index + 2)), label)
+        return replace(ending, start=int(self.spans["end"][index]))
+
+
+def _warm_up(durations: Column) -> int:
+    usual = median(durations[len(durations) // 2 :])
+    return int(np.argmin(durations[: len(durations) // 2 + 1] > WARM_UP_RATIO * usual))
+
+
+def _from_ranges(graph: Graph) -> Steps | None:
+    on_thread = np.array([track.type is TrackType.THREAD for track in graph.store.tracks], bool)
+    sums = take(graph.sums, (graph.sums["kind"] == Kind.RANGE) & on_thread[graph.sums["track"]])
+    family = graph.path_names[sums["name"]].astype(np.int64)
+    groups = Groups(family << 32 | sums["track"])
+    count, total = groups.sum(sums["count"]), groups.sum(sums["total"])
+    extent = groups.max(sums["last_end"]) - groups.min(sums["first_start"])
+    fits = (count >= 2) & (2 * total >= extent) & (total <= extent)
+    fits &= 2 * extent >= _working_extent(graph)
+
+    def preference(index: int) -> float:
+        named = re.search(r"(?i)step|iter", graph.names[groups.keys[index] >> 32])
+        return float(total[index]) * (1.2 if named else 1)
+
+    best = max(np.flatnonzero(fits).tolist(), key=preference, default=None)
+    if best is None:
+        return None
+    name, track = divmod(int(groups.keys[best]), 1 << 32)
+    everywhere = selection.occurrences(graph, sums["name"][family == name].tolist())
+    spans = take(everywhere, everywhere["track"] == track)
+    # A profiler that is stopped just after a step begins leaves a stub of that step.
+    if len(spans["dur"]) > 2 and 10 * spans["dur"][-1] < median(spans["dur"]):
+        spans = take(spans, slice(-1))
+    if len(spans["dur"]) == 2 and 10 * spans["dur"][1] < spans["dur"][0]:
+        return None
+    warm_up = _warm_up(spans["dur"])
+    middle = everywhere["start"] + everywhere["dur"] // 2
+    steady = (middle >= spans["start"][warm_up]) & (middle <= spans["end"][-1])
+    window = windows.around(graph, take(everywhere, steady), "the steps")
+    window = windows.with_launched_work(graph, window)
+    return Steps(graph.names[name], False, spans, spans["dur"], warm_up, window)
+
+
+def _working_extent(graph: Graph) -> int:
+    """Roughly the time over which the bulk of the work is spread, however long start-up took."""
+    sums = take(graph.sums, graph.sums["kind"] == Kind.KERNEL)
+    if not len(sums["count"]):
+        return graph.whole.length // 2
+    extents = sums["last_end"] - sums["first_start"]
+    order = np.argsort(extents)
+    seen = np.cumsum(sums["total"][order])
+    return int(extents[order][np.searchsorted(seen, seen[-1] // 2)])
+
+
+def _from_kernels(graph: Graph) -> Steps | None:
+    """Several kernels that run equally often, evenly spread over the work, mark a loop."""
+    sums = take(graph.sums, (graph.sums["kind"] == Kind.KERNEL) & (graph.sums["count"] >= 4))
+    wide = take(sums, 3 * (sums["last_end"] - sums["first_start"]) >= 2 * _working_extent(graph))
+    groups = Groups(wide["count"])
+    markers = groups.argmax(wide["last_end"])[groups.sum(np.ones(len(wide["count"]), int)) >= 2]
+    for marker in markers[:_MOST_TRIES].tolist():
+        spans = selection.occurrences(graph, [int(wide["name"][marker])])
+        spans = take(spans, spans["track"] == wide["track"][marker])
+        durations = np.diff(spans["end"])
+        usual = median(durations)
+        if np.mean(np.abs(durations - usual) <= usual // 4) >= 0.7 and usual > 0:
+            warm_up = _warm_up(durations)
+            ending = windows.around(graph, take(spans, slice(-1, None)), "the steps")
+            window = replace(ending, start=int(spans["end"][warm_up]))
+            return Steps(graph.names[wide["name"][marker]], True, spans, durations, warm_up, window)
+    return None
+
+
+def find_steps(graph: Graph) -> Steps | None:
+    return _from_ranges(graph) or _from_kernels(graph)
