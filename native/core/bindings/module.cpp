@@ -15,6 +15,7 @@ void bind_chrome(nb::module_& module);
 void bind_totals(nb::module_& module);
 void bind_link(nb::module_& module);
 void bind_graph(nb::module_& module);
+void bind_rocprof(nb::module_& module);
 
 namespace {
 
@@ -47,4 +48,5 @@ NB_MODULE(_core, module) {
   bind_totals(module);
   bind_link(module);
   bind_graph(module);
+  bind_rocprof(module);
 }

@@ -28,6 +28,18 @@ CATALOGUE = {
         "records could not be read and were left out", "Export or copy the trace again"
     ),
     "unreadable_file": Meaning("files could not be read and were left out", "Open one alone"),
+    "damaged_table": Meaning(
+        "database tables are damaged; their rows before the damage were read",
+        "Copy the file again, or try the `.recover` command of sqlite3",
+    ),
+    "missing_name": Meaning(
+        "records refer to a name that the trace does not hold, and are named by its number",
+        "Times are not affected",
+    ),
+    "no_reading": Meaning(
+        "sensor samples hold no reading, such as a power of 65535, and were left out",
+        "The GPU or its driver does not report that value",
+    ),
     "untimed_record": Meaning(
         "records have no time and were left out",
         "The profiler lost their timestamps; record a shorter run",

@@ -7,12 +7,13 @@ from longpole.model.errors import LongpoleError
 from longpole.model.problems import Problems
 from longpole.readers import chrome
 from longpole.readers.inputs import InputFile
+from longpole.readers.rocprofv3 import csv_reader, json_reader, rocpd_reader
 from longpole.readers.source import Source
 
 # Richest first: of one run in two formats, the first read is kept.
-READERS = (chrome.READER,)
+READERS = (rocpd_reader.READER, json_reader.READER, csv_reader.READER, chrome.READER)
 
-_TRACE_SUFFIXES = {".json", ".gz", ".xz", ".zst", ".db"}
+_TRACE_SUFFIXES = {".csv", ".json", ".gz", ".xz", ".zst", ".db"}
 
 
 def _refusal(file: InputFile) -> LongpoleError:

@@ -1,0 +1,165 @@
+"""One CSV file of rocprofv3's: what its header says that it holds, and its rows in batches."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from longpole import _core
+from longpole.model.errors import LongpoleError
+from longpole.model.sink import Sink
+from longpole.readers.inputs import InputFile
+from longpole.readers.rocprofv3.columns import MISSING, Batch, decoded, joined_blocks
+
+
+class Content(IntEnum):
+    """In the order of reading: calls tell whose threads launched the kernels."""
+
+    AGENTS = 0
+    CALLS = 1
+    KERNELS = 2
+    COPIES = 3
+    MEMORY = 4
+
+
+_NAME_COLUMNS = {
+    Content.AGENTS: "product_name",
+    Content.CALLS: "function",
+    Content.KERNELS: "kernel_name",
+    Content.COPIES: "direction",
+    Content.MEMORY: "operation",
+}
+_NUMBERS = {
+    "start_timestamp": "start",
+    "end_timestamp": "end",
+    "process_id": "pid",
+    "thread_id": "tid",
+    "correlation_id": "correlation",
+    "stream_id": "stream",
+    "queue_id": "queue",
+    "dispatch_id": "dispatch",
+    "lds_block_size": "lds_bytes",
+    "group_segment_size": "lds_bytes",
+    "scratch_size": "scratch_bytes",
+    "private_segment_size": "scratch_bytes",
+    "vgpr_count": "vgprs",
+    "accum_vgpr_count": "accum_vgprs",
+    "sgpr_count": "sgprs",
+    "allocation_size": "bytes",
+    "bytes": "bytes",
+    "address": "address",
+    "node_id": "node",
+    "logical_node_id": "logical_node",
+    **{f"{shape}_size_{x}": f"{shape}_{x}" for shape in ("grid", "workgroup") for x in "xyz"},
+}
+_TEXTS = {
+    "guid": "guid",
+    "domain": "domain",
+    "agent_id": "device",
+    "source_agent_id": "source",
+    "destination_agent_id": "destination",
+    "agent_type": "type",
+    "name": "architecture",
+}
+_TIMES = ("start_timestamp", "end_timestamp")
+_LINE = re.compile(rb"[^\r\n]+")
+_MOST_TITLE_LINES = 16
+_MOST_ROW_BYTES = 16 << 20
+_SPREADSHEET_DIGITS = 15
+
+
+def _content(columns: set[str]) -> Content | None:
+    if {"agent_type", "node_id"} <= columns:
+        return Content.AGENTS
+    if "counter_name" in columns:
+        return None
+    if {"domain", "function"} <= columns and columns & {"thread_id", *_TIMES}:
+        return Content.CALLS
+    if "kernel_name" in columns and ("kind" in columns or {"agent_id", *_TIMES} <= columns):
+        return Content.KERNELS
+    if "direction" in columns and columns & {"source_agent_id", "destination_agent_id"}:
+        return Content.COPIES
+    if {"kind", "operation", *_TIMES} <= columns and "event_handle" not in columns:
+        return Content.MEMORY
+    return None
+
+
+@dataclass(frozen=True)
+class CsvTable:
+    file: InputFile
+    content: Content
+    columns: list[str]
+    delimiter: str
+    header_bytes: int
+    is_resaved: bool  # rocprofv3 quotes its header, and spreadsheets do not
+
+    @classmethod
+    def of(cls, file: InputFile) -> "CsvTable | None":
+        for _, line in zip(range(_MOST_TITLE_LINES), _LINE.finditer(file.head), strict=False):
+            text = line[0].decode(errors="replace").lower()
+            delimiter = max(",;\t|", key=text.count)
+            cells = text.rstrip(delimiter).split(delimiter)
+            columns = [cell.strip("\"' \t\xa0").replace(" ", "_") for cell in cells]
+            if (content := _content(set(columns))) is not None:
+                return cls(file, content, columns, delimiter, line.end(), '"' not in text)
+        return None
+
+    def batches(self, sink: Sink) -> Iterator[Batch]:
+        if self.content is not Content.AGENTS:
+            for column in _TIMES:
+                if column not in self.columns:
+                    cause = f"has no {column.title()} column"
+                    raise LongpoleError(self.file, cause, "Use the file as rocprofv3 wrote it")
+        rest, skipped = b"", self.header_bytes
+        for block in joined_blocks(self.file.text_blocks(sink)):
+            text, skipped = rest + block[skipped:], 0
+            cells, consumed, unreadable = self._split(text, len(rest) > _MOST_ROW_BYTES)
+            rest = text[consumed:]
+            sink.problems.add("unreadable_record", unreadable, self.file.path.name)
+            yield self._decode(cells, sink)
+        yield self._last_rows(rest, sink)
+
+    def _split(self, text: bytes, is_last: bool) -> tuple[_core.Cells, int, int]:
+        name = _NAME_COLUMNS[self.content]
+        name_column = self.columns.index(name) if name in self.columns else 0
+        return _core.split_rocprof_csv(
+            text, self.delimiter, len(self.columns), name_column, is_last
+        )
+
+    def _last_rows(self, text: bytes, sink: Sink) -> Batch:
+        """What follows the last line break is a row that an editor left so, or one cut short."""
+        text = text.rstrip(b"\0\x1a")
+        cells, _, unreadable = self._split(text, is_last=True)
+        batch = self._decode(cells, sink)
+        if text.endswith((b"\n", b"\r")):
+            sink.problems.add("unreadable_record", unreadable, self.file.path.name)
+            return batch
+        cut = (batch["end"] < batch["start"]) & (np.arange(batch.rows) == batch.rows - 1)
+        sink.problems.add("cut_off", bool(unreadable or cut.any()), self.file.path.name)
+        sink.problems.add("unreadable_record", max(unreadable - 1, 0), self.file.path.name)
+        return batch.where(~cut)
+
+    def _decode(self, cells: _core.Cells, sink: Sink) -> Batch:
+        batch, where, rounded = Batch(cells.rows), self.file.path.name, 0
+        texts = _TEXTS | {_NAME_COLUMNS[self.content]: "name"}
+        for index, column in enumerate(self.columns):
+            if column in _NUMBERS:
+                batch.numbers[_NUMBERS[column]], count = cells.integers(index)
+                rounded = max(rounded, count if column in _TIMES else 0)
+            elif column in texts:
+                batch.texts[texts[column]] = decoded(*cells.distinct(index), sink.problems, where)
+        sink.problems.add("rounded_time", rounded, where)
+        if self.is_resaved and not rounded and _lost_last_digit(batch):
+            detail = f"{where} keeps {_SPREADSHEET_DIGITS} digits"
+            sink.problems.add("rounded_time", batch.rows, detail)
+        # Files joined end to end repeat their header.
+        name = _NAME_COLUMNS[self.content]
+        is_header = batch.text("name").each(lambda text: text.lower() == name, bool)
+        return batch.where(~(is_header & (batch["start"] == MISSING)))
+
+
+def _lost_last_digit(batch: Batch) -> bool:
+    times = np.concatenate([batch["start"], batch["end"]])
+    return batch.rows > 1 and bool(((times >= 10**_SPREADSHEET_DIGITS) & (times % 10 == 0)).all())

@@ -1,0 +1,128 @@
+import lzma
+import sqlite3
+from contextlib import closing
+
+import pytest
+from rocprofv3_files import KERNEL, MIGRATION, SPANS, T0, problems, query, spans, stats, write_rocpd
+
+from longpole.model.errors import LongpoleError
+
+SYSTEMS = "rocprof-sys-transpose/rocpd-3638851.db.xz"
+
+
+def execute(path, script):
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(script)
+    return path
+
+
+def select(path, sql):
+    with closing(sqlite3.connect(path)) as database:
+        return database.execute(sql).fetchall()
+
+
+def unpacked(path, folder):
+    (folder / "plain.db").write_bytes(lzma.decompress(path.read_bytes()))
+    return folder / "plain.db"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        SYSTEMS,
+        "flydsl-kernels-only/146104_results.db.xz",
+        "rocprofv3-api-only/1423019_results.db.xz",
+    ],
+)
+def test_real_databases_equal_their_own_views(samples, name, tmp_path):
+    path = samples / "rocpd" / name
+    views = " UNION ALL ".join(
+        f"SELECT name, count(*), sum(duration) FROM {view} GROUP BY name"
+        for view in ("regions", "kernels", "memory_copies")
+    )
+    ours = query(path, "SELECT name, count(*) AS n, sum(dur)::BIGINT AS ns FROM spans GROUP BY 1")
+    assert sorted(ours) == sorted(select(unpacked(path, tmp_path), views))
+
+
+def test_sensor_samples_are_counters_without_the_unread_power(samples, tmp_path):
+    path = samples / "rocpd" / SYSTEMS
+    expected = select(
+        unpacked(path, tmp_path),
+        """SELECT p.name, count(*), max(value) FROM rocpd_pmc_event
+        JOIN rocpd_info_pmc p ON p.id = pmc_id WHERE value <> 65535 GROUP BY 1 ORDER BY 1""",
+    )
+    sql = """SELECT t.name, count(*) AS n, max(value) AS most FROM counters c
+        JOIN tracks t ON t.id = c.track GROUP BY 1 ORDER BY 1"""
+    assert query(path, sql) == expected
+    assert problems(path)["no_reading"] == 324
+
+
+def test_the_environment_gives_the_rank(tmp_path):
+    path = write_rocpd(tmp_path, environment='{"OMPI_COMM_WORLD_RANK": "5"}')
+    assert query(path, "SELECT DISTINCT rank FROM spans") == [(5,)]
+
+
+def test_tables_may_have_no_suffix_and_paths_odd_letters(tmp_path):
+    path = write_rocpd(tmp_path, suffix="").rename(tmp_path / "a?b #1 %20é.db")
+    assert spans(path) == [*SPANS, MIGRATION]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "event",
+        "arg",
+        "string",
+        "track",
+        "pmc_event",
+        "info_agent",
+        "info_process",
+        "info_kernel_symbol",
+    ],
+)
+def test_a_missing_table_costs_no_times(table, tmp_path):
+    path = execute(write_rocpd(tmp_path), f"DROP TABLE rocpd_{table}_run")
+    assert {span[2:4] for span in spans(path)} >= {span[2:4] for span in [*SPANS, MIGRATION]}
+
+
+def test_missing_times_and_invalid_text_are_counted(tmp_path):
+    script = """UPDATE rocpd_memory_copy_run SET start = NULL;
+        UPDATE rocpd_arg_run SET value = CAST(x'41ff' AS TEXT) WHERE id = 1;
+        UPDATE rocpd_info_kernel_symbol_run SET display_name = CAST(x'6bff' AS TEXT)"""
+    path = execute(write_rocpd(tmp_path), script)
+    assert problems(path) == {"untimed_record": 1, "invalid_text": 2}
+    assert query(path, "SELECT name FROM spans WHERE kind = 'kernel'") == [("k\ufffd",)]
+
+
+def test_a_cut_database_gives_what_came_before(tmp_path):
+    script = f"""WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000)
+        INSERT INTO rocpd_kernel_dispatch_run (pid, kernel_id, start, end)
+        SELECT 1, 8, {T0} + 9 * i, {T0} + 9 * i + 7 FROM n"""
+    path = execute(write_rocpd(tmp_path), script)
+    path.write_bytes(path.read_bytes()[:-30_000])
+    [(count,)] = query(path, f"SELECT count(*) FROM spans WHERE name = '{KERNEL}' AND dur = 7")
+    assert 3500 < count < 5000
+    assert problems(path)["cut_off"] == 1
+
+
+def test_a_database_with_nothing_left_is_an_error(tmp_path):
+    path = write_rocpd(tmp_path)
+    path.write_bytes(path.read_bytes()[:4096])
+    with pytest.raises(LongpoleError, match=r"results\.db: is cut off"):
+        stats(path)
+
+
+def test_rows_still_in_the_write_ahead_log_are_read(tmp_path):
+    path = write_rocpd(tmp_path)
+    with closing(sqlite3.connect(path)) as writer:
+        writer.executescript(
+            "PRAGMA journal_mode = WAL; UPDATE rocpd_kernel_dispatch_run SET end = start + 5"
+        )
+        assert stats(path)["totals"]["kernel_ns"] == 5
+
+
+def test_empty_tables_are_an_empty_trace(tmp_path):
+    tables = ("region", "sample", "kernel_dispatch", "memory_copy", "memory_allocate")
+    path = execute(write_rocpd(tmp_path), "".join(f"DELETE FROM rocpd_{t}_run;" for t in tables))
+    assert stats(path)["totals"]["spans"] == 0
+    assert problems(path) == {}
