@@ -150,6 +150,12 @@ def test_rows_survive_the_edges_of_batches(tmp_path):
     assert (totals["totals"]["kernels"], totals["totals"]["kernel_ns"]) == (count, 7 * count)
 
 
+def test_a_row_of_totals_is_no_kernel(tmp_path):
+    path = kernels(tmp_path, [kernel_row(T0, T0 + 5), ["Total", *kernel_row(T0, T0 + 5)[1:]]])
+    assert stats(path)["totals"]["kernels"] == 1
+    assert problems(path) == {"unreadable_record": 1}
+
+
 def test_a_header_alone_is_an_empty_trace(tmp_path):
     assert stats(kernels(tmp_path, []))["totals"]["spans"] == 0
 

@@ -62,6 +62,13 @@ def test_the_environment_gives_the_rank(tmp_path):
     assert query(path, "SELECT DISTINCT rank FROM spans") == [(5,)]
 
 
+@pytest.mark.parametrize(("category", "kind"), [("mpi", "mpi"), ("host", "function")])
+def test_the_category_gives_the_kind(category, kind, tmp_path):
+    script = f"UPDATE rocpd_string_run SET string = '{category}' WHERE string LIKE 'HIP_RUNTIME%'"
+    path = execute(write_rocpd(tmp_path), script)
+    assert query(path, "SELECT DISTINCT kind FROM spans WHERE name LIKE 'hip%'") == [(kind,)]
+
+
 def test_tables_may_have_no_suffix_and_paths_odd_letters(tmp_path):
     path = write_rocpd(tmp_path, suffix="").rename(tmp_path / "a?b #1 %20é.db")
     assert spans(path) == [*SPANS, MIGRATION]

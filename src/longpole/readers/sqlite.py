@@ -24,10 +24,11 @@ def quoted(identifier: str) -> str:
 
 
 def to_rows(table: pa.Table) -> list[tuple[Any, ...]]:
-    """For small tables. Text should be cast to BLOB; it is decoded here, valid or not."""
+    """For small tables. Text is decoded whether it is valid or not."""
+    columns = [c.cast(pa.binary()) if pa.types.is_string(c.type) else c for c in table.columns]
     return [
         tuple(cell.decode(errors="replace") if type(cell) is bytes else cell for cell in row)
-        for row in zip(*(column.to_pylist() for column in table.columns), strict=True)
+        for row in zip(*(column.to_pylist() for column in columns), strict=True)
     ]
 
 

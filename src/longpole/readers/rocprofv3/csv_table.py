@@ -56,6 +56,7 @@ _NUMBERS = {
 }
 _TEXTS = {
     "guid": "guid",
+    "kind": "domain",
     "domain": "domain",
     "agent_id": "device",
     "source_agent_id": "source",
@@ -64,6 +65,7 @@ _TEXTS = {
     "name": "architecture",
 }
 _TIMES = ("start_timestamp", "end_timestamp")
+_SUM_LABELS = ("total", "totals", "sum", "grand total")
 _LINE = re.compile(rb"[^\r\n]+")
 _MOST_TITLE_LINES = 16
 _MOST_ROW_BYTES = 16 << 20
@@ -77,7 +79,9 @@ def _content(columns: set[str]) -> Content | None:
         return None
     if {"domain", "function"} <= columns and columns & {"thread_id", *_TIMES}:
         return Content.CALLS
-    if "kernel_name" in columns and ("kind" in columns or {"agent_id", *_TIMES} <= columns):
+    if "kind" in columns and columns & {"kernel_name", "kernel_id"}:
+        return Content.KERNELS
+    if {"kernel_name", "agent_id", *_TIMES} <= columns:
         return Content.KERNELS
     if "direction" in columns and columns & {"source_agent_id", "destination_agent_id"}:
         return Content.COPIES
@@ -108,7 +112,7 @@ class CsvTable:
 
     def batches(self, sink: Sink) -> Iterator[Batch]:
         if self.content is not Content.AGENTS:
-            for column in _TIMES:
+            for column in (*_TIMES, _NAME_COLUMNS[self.content]):
                 if column not in self.columns:
                     cause = f"has no {column.title()} column"
                     raise LongpoleError(self.file, cause, "Use the file as rocprofv3 wrote it")
@@ -149,7 +153,11 @@ class CsvTable:
                 batch.numbers[_NUMBERS[column]], count = cells.integers(index)
                 rounded = max(rounded, count if column in _TIMES else 0)
             elif column in texts:
-                batch.texts[texts[column]] = decoded(*cells.distinct(index), sink.problems, where)
+                text = decoded(*cells.distinct(index), sink.problems, where)
+                # A marker's message is the user's own, spaces and all.
+                batch.texts[texts[column]] = (
+                    text if column == "function" else text.renamed(str.strip)
+                )
         sink.problems.add("rounded_time", rounded, where)
         if self.is_resaved and not rounded and _lost_last_digit(batch):
             detail = f"{where} keeps {_SPREADSHEET_DIGITS} digits"
@@ -157,7 +165,9 @@ class CsvTable:
         # Files joined end to end repeat their header.
         name = _NAME_COLUMNS[self.content]
         is_header = batch.text("name").each(lambda text: text.lower() == name, bool)
-        return batch.where(~(is_header & (batch["start"] == MISSING)))
+        is_sum = batch.text("domain").each(lambda text: text.lower() in _SUM_LABELS, bool)
+        sink.problems.add("unreadable_record", int(is_sum.sum()), f"{where} has a row of totals")
+        return batch.where(~(is_sum | (is_header & (batch["start"] == MISSING))))
 
 
 def _lost_last_digit(batch: Batch) -> bool:

@@ -20,7 +20,7 @@ _RECORD_TABLE = re.compile(r"rocpd_(?:region|kernel_dispatch|memory_copy)(_.+|)"
 
 def run_suffixes(database: Database) -> list[str]:
     """Each run's tables end in its own id. A merged database holds several runs."""
-    names = database.table("SELECT CAST(name AS BLOB) FROM sqlite_master WHERE type = 'table'")
+    names = database.table("SELECT name FROM sqlite_master WHERE type = 'table'")
     matches = (_RECORD_TABLE.fullmatch(str(name)) for (name,) in to_rows(names))
     return list(dict.fromkeys(match[1] for match in matches if match))
 
@@ -56,7 +56,7 @@ class RunTables:
     def columns(self, table: str) -> set[str]:
         """Empty for a table that does not exist."""
         names = self._database.table(f"PRAGMA table_info({self.name(table)})")
-        return set(names.column("name").to_pylist()) if names.num_rows else set()
+        return {row[1] for row in to_rows(names)}
 
     def info(self, table: str, numbers: str, texts: str = "") -> list[tuple[Any, ...]]:
         """All rows of a small table: the space-separated columns, with gaps for absent ones."""
