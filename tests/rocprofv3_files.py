@@ -49,12 +49,11 @@ def query(path, sql):
 
 
 def spans(path):
-    columns = "s.name, s.kind, s.start, s.dur, t.name AS track"
-    return query(path, f"SELECT {columns} FROM spans s JOIN tracks t ON t.id = s.track ORDER BY 3")
+    return query(path, "SELECT full_name, kind, start, dur, track_name FROM spans ORDER BY start")
 
 
 def stats(path):
-    return longpole.load(path).stats().to_dict()
+    return longpole.load(path).stats(full_names=True).to_dict()
 
 
 def problems(path):

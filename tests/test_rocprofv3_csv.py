@@ -39,7 +39,7 @@ def calls(folder, names):
 def test_kernel_totals_equal_the_tools_own(samples):
     folder = samples / "rocprofv3-csv/wave-kernel-stats"
     expected = read_rows(folder / "3785403_kernel_stats.csv")
-    assert {row["name"]: (row["count"], row["total_ns"]) for row in stats(folder)["rows"]} == {
+    assert {row["full_name"]: (row["count"], row["total_ns"]) for row in stats(folder)["rows"]} == {
         row["Name"]: (int(row["Calls"]), int(row["TotalDurationNs"])) for row in expected
     }
 

@@ -6,6 +6,7 @@ import pytest
 from rocprofv3_files import MIGRATION, SPANS, T0, json_entry, json_text, problems, spans, stats
 
 from longpole.model.errors import LongpoleError
+from longpole.model.names import demangled
 
 ALL_SPANS = [*SPANS, MIGRATION]
 
@@ -22,8 +23,8 @@ def test_a_real_trace_equals_plain_sums(samples):
     expected = Counter()
     for record in entry["buffer_records"]["kernel_dispatch"]:
         duration = record["end_timestamp"] - record["start_timestamp"]
-        expected[names[record["dispatch_info"]["kernel_id"]]] += duration
-    assert {row["name"]: row["total_ns"] for row in stats(path)["rows"]} == expected
+        expected[demangled(names[record["dispatch_info"]["kernel_id"]])] += duration
+    assert {row["full_name"]: row["total_ns"] for row in stats(path)["rows"]} == expected
 
 
 @pytest.mark.parametrize(

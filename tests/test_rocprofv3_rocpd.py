@@ -3,7 +3,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from rocprofv3_files import KERNEL, MIGRATION, SPANS, T0, problems, query, spans, stats, write_rocpd
+from rocprofv3_files import MIGRATION, SPANS, T0, problems, query, spans, stats, write_rocpd
 
 from longpole.model.errors import LongpoleError
 
@@ -36,11 +36,12 @@ def unpacked(path, folder):
 )
 def test_real_databases_equal_their_own_views(samples, name, tmp_path):
     path = samples / "rocpd" / name
+    symbol = "replace(replace(name, ' [clone .kd]', ''), '.kd', '')"
     views = " UNION ALL ".join(
-        f"SELECT name, count(*), sum(duration) FROM {view} GROUP BY name"
+        f"SELECT {symbol}, count(*), sum(duration) FROM {view} GROUP BY 1"
         for view in ("regions", "kernels", "memory_copies")
     )
-    ours = query(path, "SELECT name, count(*) AS n, sum(dur)::BIGINT AS ns FROM spans GROUP BY 1")
+    ours = query(path, "SELECT full_name, count(*), sum(dur) FROM spans GROUP BY 1")
     assert sorted(ours) == sorted(select(unpacked(path, tmp_path), views))
 
 
@@ -51,8 +52,7 @@ def test_sensor_samples_are_counters_without_the_unread_power(samples, tmp_path)
         """SELECT p.name, count(*), max(value) FROM rocpd_pmc_event
         JOIN rocpd_info_pmc p ON p.id = pmc_id WHERE value <> 65535 GROUP BY 1 ORDER BY 1""",
     )
-    sql = """SELECT t.name, count(*) AS n, max(value) AS most FROM counters c
-        JOIN tracks t ON t.id = c.track GROUP BY 1 ORDER BY 1"""
+    sql = "SELECT name, count(*), max(value) FROM counters GROUP BY 1 ORDER BY 1"
     assert query(path, sql) == expected
     assert problems(path)["no_reading"] == 324
 
@@ -107,7 +107,7 @@ def test_a_cut_database_gives_what_came_before(tmp_path):
         SELECT 1, 8, {T0} + 9 * i, {T0} + 9 * i + 7 FROM n"""
     path = execute(write_rocpd(tmp_path), script)
     path.write_bytes(path.read_bytes()[:-30_000])
-    [(count,)] = query(path, f"SELECT count(*) FROM spans WHERE name = '{KERNEL}' AND dur = 7")
+    [(count,)] = query(path, "SELECT count(*) FROM spans WHERE kind = 'kernel' AND dur = 7")
     assert 3500 < count < 5000
     assert problems(path)["cut_off"] == 1
 
