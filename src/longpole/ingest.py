@@ -74,7 +74,8 @@ def _write_facts(inputs: dict[Path, Sequence[Path]], folder: Path, progress: Pro
     from longpole.readers.registry import find_sources
     from longpole.store.builder import Builder
 
-    builder = Builder(folder, progress)
+    others = f" and {len(inputs) - 1:,} more" * (len(inputs) > 1)
+    builder = Builder(folder, next(iter(inputs)).resolve().name + others, progress)
     try:
         sources = find_sources(inputs, builder.problems)
         total, done = sum(file.size for source in sources for file in source.files), 0

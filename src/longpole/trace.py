@@ -43,8 +43,7 @@ class Trace:
         self._progress = progress
 
     def __repr__(self) -> str:
-        names = [source["name"] for source in self._store.manifest.sources]
-        return f"<longpole.Trace of {names[0] if len(names) == 1 else f'{len(names)} files'!r}>"
+        return f"<longpole.Trace of {self._store.manifest.title!r}>"
 
     @property
     def store_path(self) -> Path:

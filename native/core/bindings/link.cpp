@@ -43,7 +43,8 @@ nb::dict link(const std::string& tape_path, const nb::dict& rules, const nb::lis
                  to_vector<uint8_t>(rules["default_streams"])});
   for (const nb::handle process : processes) linker.add_process(process_input(process));
   linker.add_collectives(to_vector<int64_t>(collectives["id"]),
-                         to_vector<int64_t>(collectives["number"]));
+                         to_vector<int64_t>(collectives["number"]),
+                         to_vector<Time>(collectives["start"]));
   unlocked([&] { linker.run(); });
 
   Scribe& scribe = linker.scribe;

@@ -8,12 +8,17 @@ namespace {
 struct Device {
   Time now, end;
   // By busy state. Where several overlap, the first counts.
-  std::array<Time, 3> busy_until = {kLongAgo, kLongAgo, kLongAgo};
+  std::array<Time, 4> busy_until = {kLongAgo, kLongAgo, kLongAgo, kLongAgo};
   std::array<Time, kDeviceStates> ns = {};
 
   void charge(Time until, DeviceState state) {
     until = std::min(until, end);
     if (until > now) ns[static_cast<int>(state)] += until - std::exchange(now, until);
+  }
+
+  void occupy(DeviceState state, Time until) {
+    Time& known = busy_until[static_cast<int>(state)];
+    known = std::max(known, until);
   }
 
   void charge_busy(Time until) {
@@ -53,8 +58,8 @@ DeviceUse device_use(const Graph& graph, Time start, Time end,
       Device& device = devices.at(device_of.at(point.track));
       device.charge_busy(point.time);
       if (device.now < point.time) charge_idle(graph, point, device);
-      Time& busy_until = device.busy_until[static_cast<int>(point.activity)];
-      busy_until = std::max(busy_until, point.time + point.duration);
+      device.occupy(point.activity, point.time + point.duration);
+      device.occupy(DeviceState::WAITING_FOR_A_LATE_RANK, point.time + point.early);
       const Time inside = std::min(point.time + point.duration, end) - std::max(point.time, start);
       if (inside >= 0) use.time[point.context] += inside, ++use.count[point.context];
     }

@@ -12,6 +12,10 @@ constexpr int kEdgeKinds = static_cast<int>(EdgeKind::COLLECTIVE) + 1;
 // A start or a return that is later than this, with nothing to account for it, is unexplained.
 constexpr Time kLongestLatency = 100 * kMicrosecond;
 
+// Host time between two points is a long stretch of work from this length on. Shorter ones are the
+// cost of making calls, and are what a tracer inflates.
+constexpr Time kLongStretch = 250 * kMicrosecond;
+
 // The stretch of time that an analysis covers, and the spans whose ends make its end.
 struct Window {
   Time start = 0;

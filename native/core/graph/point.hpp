@@ -30,6 +30,7 @@ struct Point {
   // From the point before it, on its thread or in its GPU operation.
   Time since = kNoPredecessor;
   Time duration = 0;  // of the GPU operation that starts here
+  Time early = 0;     // of a collective that starts here: how long until its last rank arrives
   int64_t span = kUnknown;
   int32_t track = 0;
   int32_t context = kUntraced;  // what ran just before this point
@@ -37,7 +38,7 @@ struct Point {
   Side side = Side::START;
   DeviceState activity = DeviceState::COMPUTING;
   bool on_device = false;
-  // On a thread: the call only waits, so a long remainder is unexplained. On a device: the host
+  // On a thread: the call only waits, so a long remainder is unexplained. On a device: the launch
   // was not traced, so a late start is the host's doing.
   bool opaque = false;
   std::span<const Edge> edges;

@@ -24,9 +24,9 @@ Replay::Replay(const Graph& graph, Window window, size_t scenarios, bool with_in
 }
 
 void Replay::advance(Time until, const Changes& changes) {
-  const auto classes = static_cast<int32_t>(changes.factors.size() / width_);
+  const auto classes = static_cast<int32_t>(changes.released.size() / width_);
   if (std::ssize(changes.class_of) != graph_.contexts ||
-      changes.released.size() != changes.factors.size() ||
+      2 * changes.released.size() != changes.factors.size() ||
       std::ranges::any_of(changes.class_of, [&](int32_t c) { return c < 0 || c >= classes; })) {
     throw std::invalid_argument("the changes do not fit the graph");
   }
@@ -49,7 +49,7 @@ void Replay::advance(Time until, const Changes& changes) {
 inline void Replay::grow(double* shifts, int32_t context, Time end, Time length) const {
   const auto work = static_cast<double>(std::clamp<Time>(end - window_.start, 0, length));
   if (work == 0) return;
-  const double* growth = &growth_[(*class_of_)[context] * width_];
+  const double* growth = &growth_[(2 * (*class_of_)[context] + (length >= kLongStretch)) * width_];
   for (size_t s = 0; s < width_; ++s) shifts[s] += work * growth[s];
 }
 

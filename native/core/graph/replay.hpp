@@ -9,8 +9,8 @@ namespace longpole {
 // What each scenario changes. Contexts that all scenarios treat alike share a class.
 struct Changes {
   std::vector<int32_t> class_of;  // by context
-  std::vector<double> factors;    // by class, then scenario: on time that is not waiting
-  std::vector<uint8_t> released;  // likewise: the context no longer waits for anything
+  std::vector<double> factors;    // by class, short or long stretch, and scenario
+  std::vector<uint8_t> released;  // by class and scenario: it no longer waits for anything
 };
 
 // Moves each point to the latest of its sources plus that edge's lag, in many scenarios at once.
@@ -38,7 +38,7 @@ class Replay {
   std::span<const TapeBlock> blocks_;
   std::span<const Point> points_;
   const std::vector<int32_t>* class_of_ = nullptr;
-  std::vector<double> growth_;    // factor - 1, by class
+  std::vector<double> growth_;    // each factor less 1
   std::vector<double> released_;  // by class: 0, or minus infinity to void a wait
   std::vector<double> shifts_;    // by slot
   std::vector<double> arrival_, latest_, ends_;

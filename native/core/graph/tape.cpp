@@ -80,6 +80,7 @@ void TapeWriter::write(const Point& point) {
   if (point.out != kNoSlot) put(at, point.out);
   if (point.is_device_start()) {
     put(at, point.duration), put(at, static_cast<uint8_t>(point.activity));
+    if (point.activity == DeviceState::COMMUNICATION) put(at, point.early);
     block_.reach = std::max(block_.reach, point.time + point.duration);
   }
   if (!point.edges.empty()) put(at, point.edges.size());
@@ -127,7 +128,10 @@ std::span<const Point> TapeReader::read(const TapeBlock& block) {
     point.out = head & kHasOut ? get(at) : kNoSlot;
     point.side = Side(head & kSideBits);
     point.on_device = head & kOnDevice, point.opaque = head & kOpaque;
-    if (point.is_device_start()) point.duration = get(at), point.activity = DeviceState(get(at));
+    if (point.is_device_start()) {
+      point.duration = get(at), point.activity = DeviceState(get(at));
+      point.early = point.activity == DeviceState::COMMUNICATION ? get(at) : 0;
+    }
     const Edge* first = edge;
     for (int64_t left = head & kHasEdges ? get(at) : 0; left > 0; --left) {
       *edge = get_edge(at);

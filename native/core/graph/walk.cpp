@@ -41,6 +41,7 @@ class Walker {
     Charge& sum = charges_[pair_key(process_ << 3 | static_cast<int>(cause), context)];
     if (sum.ns == 0) sum = {process_, context, cause};
     sum.ns += ns;
+    sum.long_ns += ns >= kLongStretch ? ns : 0;
     if (ns > sum.longest) sum.longest = ns, sum.longest_start = until;
     walk_.inferred_ns += std::max<Time>(now_ - std::max(until, inferred_from_), 0);
     if (most_legs_ && cause != Cause::LAUNCH_DELAY) leg_charges_[context] += ns;

@@ -12,14 +12,16 @@ struct Charge {
   int32_t context = kUntraced;
   Cause cause = Cause::SPAN;
   Time ns = 0;
+  Time long_ns = 0;  // in long stretches
   Time longest = 0;  // in one piece
   Time longest_start = 0;
 
   static constexpr auto fields() {
     using Self = Charge;
-    return std::tuple{LONGPOLE_FIELD(process), LONGPOLE_FIELD(context),
-                      LONGPOLE_FIELD(cause),   LONGPOLE_FIELD(ns),
-                      LONGPOLE_FIELD(longest), LONGPOLE_FIELD(longest_start)};
+    return std::tuple{LONGPOLE_FIELD(process),      LONGPOLE_FIELD(context),
+                      LONGPOLE_FIELD(cause),        LONGPOLE_FIELD(ns),
+                      LONGPOLE_FIELD(long_ns),      LONGPOLE_FIELD(longest),
+                      LONGPOLE_FIELD(longest_start)};
   }
 };
 

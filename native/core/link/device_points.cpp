@@ -24,6 +24,7 @@ void DevicePoints::start(const WorkRef& work, const Thread* early_caller) {
 
   edges_.clear();
   const std::shared_ptr<Launch> launch = std::move(work->launch);
+  const bool has_call = launch && launch->has_call;
   if (launch && launch->anchor.placed()) {
     edges_.push_back(launch->anchor.edge_to(span.start, EdgeKind::LAUNCH, Evidence::RECORDED));
   } else if (early_caller) {
@@ -33,7 +34,7 @@ void DevicePoints::start(const WorkRef& work, const Thread* early_caller) {
                       .context = early_caller->context(),
                       .kind = EdgeKind::LAUNCH});
   } else {
-    ++scribe_.problems[launch && launch->has_call ? "starts_before_launch" : "missing_launch"];
+    ++scribe_.problems[has_call ? "starts_before_launch" : "missing_launch"];
   }
   const Dependencies after = std::exchange(work->after, {});
   follow_stream(work);
@@ -42,21 +43,28 @@ void DevicePoints::start(const WorkRef& work, const Thread* early_caller) {
   sample_lag();
 
   const Role role = scribe_.role(span);
-  scribe_.tape.write({.time = span.start,
-                      .duration = span.dur,
-                      .span = span.id,
-                      .track = span.track,
-                      .context = work->context,
-                      .out = work->anchor.place(scribe_, span.start),
-                      .side = Side::START,
-                      .activity = span.kind != Kind::KERNEL  ? DeviceState::COPY
-                                  : role == Role::COLLECTIVE ? DeviceState::COMMUNICATION
-                                                             : DeviceState::COMPUTING,
-                      .on_device = true,
-                      .opaque = !host_is_traced_,
-                      .edges = edges_});
+  if (auto* found = role == Role::COLLECTIVE ? collectives_.find(span.id) : nullptr) {
+    work->collective = std::move(*found);
+    collectives_.erase(span.id);
+  }
+  const Time all_arrived = work->collective ? work->collective->last_start : span.start;
+  scribe_.tape.write(
+      {.time = span.start,
+       .duration = span.dur,
+       .early = std::clamp<Time>(all_arrived - span.start, 0, span.dur),
+       .span = span.id,
+       .track = span.track,
+       .context = work->context,
+       .out = work->anchor.place(scribe_, span.start),
+       .side = Side::START,
+       .activity = span.kind != Kind::KERNEL  ? DeviceState::COPY
+                   : role == Role::COLLECTIVE ? DeviceState::COMMUNICATION
+                                              : DeviceState::COMPUTING,
+       .on_device = true,
+       .opaque = !host_is_traced_ || (!has_call && least_gap(edges_) > kLongestLatency),
+       .edges = edges_});
   ++running_;
-  if (role == Role::COLLECTIVE) arrive(work);
+  if (work->collective) arrive(work);
 }
 
 // Work that overlaps its predecessor is tied to it start to start and end to end, unless it was
@@ -117,10 +125,6 @@ std::array<Time, kEdgeKinds> DevicePoints::typical_lags() {
 // A collective can finish only once its last rank has started. One point stands for that moment,
 // so that the edges number twice the ranks and not their square.
 void DevicePoints::arrive(const WorkRef& work) {
-  auto* found = collectives_.find(work->span.id);
-  if (!found) return;
-  work->collective = std::move(*found);
-  collectives_.erase(work->span.id);
   Collective& collective = *work->collective;
   collective.arrived.push_back(work);
   if (--collective.absent > 0) return;

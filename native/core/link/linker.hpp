@@ -18,12 +18,14 @@ class Linker {
   }
 
   // Kernels with the same number are one collective.
-  void add_collectives(const std::vector<int64_t>& spans, const std::vector<int64_t>& numbers) {
+  void add_collectives(const std::vector<int64_t>& spans, const std::vector<int64_t>& numbers,
+                       const std::vector<Time>& starts) {
     FlatMap<std::shared_ptr<Collective>> by_number;
     for (size_t i = 0; i < spans.size(); ++i) {
       std::shared_ptr<Collective>& collective = by_number[numbers.at(i)];
       if (!collective) collective = std::make_shared<Collective>();
       ++collective->absent;
+      collective->last_start = std::max(collective->last_start, starts.at(i));
       collectives_[spans[i]] = collective;
     }
   }

@@ -114,6 +114,7 @@ Time ProcessLinker::make_call(Thread& thread, HostRow& row, int32_t context) {
     rules_.block_for(is_outermost ? span : outer->span, call.works.back(), thread.waits);
   } else if (submits(role) && row.call) {
     if (!call.launch) call.launch = std::make_shared<Launch>();
+    call.launch->track = span.track, call.launch->has_call = true;
     handover = span.end();
   }
   // A nested call is how the outer one does its job, and must not count twice.

@@ -47,6 +47,7 @@ struct Call {
 // One collective operation on all its ranks.
 struct Collective {
   int64_t absent = 0;
+  Time last_start = kLongAgo;
   std::vector<std::weak_ptr<Work>> arrived;
   Anchor complete;  // placed when the last rank arrives
 };

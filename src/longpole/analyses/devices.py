@@ -9,7 +9,7 @@ from longpole.model.arrays import Column
 from longpole.model.kinds import DeviceState
 from longpole.waits.graph import Graph, Window
 
-_BUSY = [DeviceState.COMPUTING, DeviceState.COMMUNICATION, DeviceState.COPY]
+_BUSY = slice(DeviceState.HOST_LATE)
 
 
 @dataclass(frozen=True)

@@ -2,23 +2,20 @@
 
 import numpy as np
 
-from longpole.analyses.replay import Edit, Scenario, predict
+from longpole.analyses.replay import Edit, Scenario, Stretches, predict
 from longpole.model.arrays import Column
 from longpole.model.errors import LongpoleError
 from longpole.model.kinds import Kind
 from longpole.model.units import duration
 from longpole.waits.graph import Graph, Window
 
-_FINE_STRETCH_NS = 200_000
 _LEAST_FACTOR = 0.2
 _TOLERANCE = 0.02
 
 
-def finely_traced(graph: Graph) -> Column:
-    """Host time that comes in short stretches. A tracer's cost is by the event, so it lies here."""
-    contexts = graph.contexts
-    fine: Column = contexts.on_host & (contexts.mean_stretch < _FINE_STRETCH_NS)
-    return fine & ~contexts.of_kind(Kind.OVERHEAD)
+def call_costs(graph: Graph, factor: float) -> Edit:
+    """Scales the host's short stretches. A tracer's cost is by the event, so it lies in them."""
+    return Edit(graph.contexts.all_host_time(), factor, stretches=Stretches.SHORT)
 
 
 def tracer_spans(graph: Graph) -> Column:
@@ -31,12 +28,12 @@ def tracer_spans(graph: Graph) -> Column:
 
 
 def without_overhead(graph: Graph, window: Window, untraced_ns: int) -> Scenario:
-    """Drops the tracer's spans, and shrinks finely traced time until the replay takes so long."""
-    spans, fine = Edit(tracer_spans(graph), 0), finely_traced(graph)
+    """Drops the tracer's spans, and shrinks the cost of calls until the replay takes so long."""
+    spans = Edit(tracer_spans(graph), 0)
     low, high = _LEAST_FACTOR, 1.0
     for _ in range(2):
         factors = np.linspace(low, high, 12)
-        lengths = predict(graph, window, [(spans, Edit(fine, f)) for f in factors.tolist()])
+        lengths = predict(graph, window, [(spans, call_costs(graph, f)) for f in factors.tolist()])
         above = min(max(int(np.searchsorted(lengths, untraced_ns)), 1), len(factors) - 1)
         low, high = factors[above - 1], factors[above]
     factor = float(np.interp(untraced_ns, lengths, factors))
@@ -47,4 +44,4 @@ def without_overhead(graph: Graph, window: Window, untraced_ns: int) -> Scenario
         )
         hint = "Time the same work without the profiler, or choose it with --within"
         raise LongpoleError(duration(untraced_ns), cause, hint)
-    return spans, Edit(fine, factor)
+    return spans, call_costs(graph, factor)

@@ -38,14 +38,24 @@ class CriticalPath:
             )
         return cls(graph, window, charges, inferred_ns)
 
-    @cached_property
-    def by_context(self) -> Column:
-        """Gaps are under their own contexts."""
+    def _by_context(self, ns: Column) -> Column:
         cause, context = self.charges["cause"], self.charges["context"].copy()
         for index, gap in enumerate(GAPS):
             context[cause == gap] = index
         known = cause != Cause.RANK_NOT_YET_TRACED
-        return sum_by(context[known], self.charges["ns"][known], self.graph.contexts.size)
+        return sum_by(context[known], ns[known], self.graph.contexts.size)
+
+    @cached_property
+    def by_context(self) -> Column:
+        """Gaps are under their own contexts."""
+        return self._by_context(self.charges["ns"])
+
+    @cached_property
+    def long_by_context(self) -> Column:
+        return self._by_context(self.charges["long_ns"])
+
+    def short_ns(self, contexts: Column) -> int:
+        return int((self.by_context - self.long_by_context)[contexts].sum())
 
     def rows(self, by_rank: bool = True) -> list[dict[str, Any]]:
         contexts, processes = self.graph.contexts, self.graph.store.processes

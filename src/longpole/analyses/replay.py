@@ -3,6 +3,7 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum
 from typing import TypeAlias
 
 import numpy as np
@@ -12,6 +13,14 @@ from longpole.model.arrays import Column, Groups
 from longpole.waits.graph import Graph, Window
 
 _PROGRESS_STEPS = 16
+
+
+class Stretches(Enum):
+    """Host time between two points is long from 250 µs on; short time is the cost of calls."""
+
+    SHORT = slice(0, 1)
+    LONG = slice(1, 2)
+    ANY = slice(0, 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +33,7 @@ class Edit:
     """They no longer wait for anything."""
     during: tuple[int, int] | None = None
     """Confines the edit to the points after the first time, up to and at the second."""
+    stretches: Stretches = Stretches.ANY
 
 
 Scenario: TypeAlias = tuple[Edit, ...]
@@ -58,11 +68,11 @@ def predict(
         now = {e for e in edits if e.during is None or e.during[0] < stop <= e.during[1]}
         if now != active:
             active = now
-            factors = np.ones((len(members), len(scenarios)))
-            released = np.zeros(factors.shape, np.uint8)
+            factors = np.ones((len(members), 2, len(scenarios)))
+            released = np.zeros((len(members), len(scenarios)), np.uint8)
             for index, scenario in enumerate(scenarios):
                 for edit in filter(now.__contains__, scenario):
-                    factors[changed[edit], index] *= edit.factor
+                    factors[changed[edit], edit.stretches.value, index] *= edit.factor
                     released[changed[edit], index] |= edit.releases
         replay.advance(stop, class_of, factors.ravel(), released.ravel())
         graph.progress("Replaying", stop - window.start, window.length)

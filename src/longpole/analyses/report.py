@@ -23,7 +23,10 @@ _LEAST_START_UP = 0.1
 
 def _focus(graph: Graph, steps: Steps | None) -> Window:
     """What repeats: the steady steps, from the moment that all ranks are running."""
-    window = steps.window if steps else graph.whole
+    leaves_out = steps is not None and (
+        steps.warm_up or 50 * steps.window.length < 49 * graph.whole.length
+    )
+    window = steps.window if steps and leaves_out else graph.whole
     complete, spread = Arrivals.of(graph).complete, start_spread(graph)
     is_staggered = len(complete) > 1 and 50 * spread >= window.length
     if is_staggered and window.start < complete[0] < window.end - window.length // 4:

@@ -12,7 +12,8 @@ from longpole.model.arrays import median
 from longpole.model.kinds import DeviceState, Role
 from longpole.model.units import duration, plural, share
 
-_ROWS_PER_FINDING = DEFAULT_ROWS // 4
+_ROWS_PER_FINDING = DEFAULT_ROWS // 3
+_BRIEF_FINDINGS = 4
 _NOTES = ("contention", "tracer_overhead", "not_worth_it")
 
 
@@ -31,12 +32,13 @@ class ReportLayout:
             "gpu": scene.on_path(contexts.on_device) - communication,
             "communication": communication,
         }
-        return next((name for name, ns in parts.items() if scene.matters(ns, 60)), "mixed")
+        return next(
+            (name for name, ns in parts.items() if 3 * ns >= 2 * scene.window.length), "mixed"
+        )
 
     def __call__(self, rows: int) -> list[Block]:
         scene, totals = self.scene, self.scene.graph.totals.summary["totals"]
-        sources = scene.graph.store.manifest.sources
-        name = sources[0]["name"] if len(sources) == 1 else plural(len(sources), "file")
+        name = scene.graph.store.manifest.title
         if not totals["spans"]:
             records = plural(totals["events"], "record")
             return [
@@ -64,11 +66,11 @@ class ReportLayout:
                 slow = duration(int(steps.durations[: steps.warm_up].sum()))
                 first = "The first is" if steps.warm_up == 1 else f"The first {steps.warm_up} are"
                 parts.append(f"{first} warm-up ({slow}).")
-        if 50 * window.length < 49 * whole.length:
-            parts.append(
-                f"What follows covers {window.label}: {duration(window.length)}, from "
-                f"{duration(window.start - whole.start)} in."
+        if window is not whole:
+            later = f", from {duration(window.start - whole.start)} in" * (
+                window.start > whole.start
             )
+            parts.append(f"What follows covers {window.label}: {duration(window.length)}{later}.")
         return [Note(" ".join(parts))] * bool(parts)
 
     def _devices(self) -> list[Block]:
@@ -114,18 +116,27 @@ class ReportLayout:
 
     def _findings(self, most: int) -> list[Block]:
         fixes = [f for f in self.findings if f.kind not in _NOTES and not f.once]
-        # What the trace cannot mean is as important as the top of the ranking.
-        shown = [f for index, f in enumerate(fixes) if index < most or f.always]
+        # Without this one, time in collectives would be read as the network's.
+        shown = [f for index, f in enumerate(fixes) if index < most or f.kind == "late_rank"]
+        hidden = [finding for finding in fixes if finding not in shown]
+        # Those that are worth saying whatever they save keep a line.
+        rest = sorted(hidden, key=lambda finding: not finding.always)[:_BRIEF_FINDINGS]
         untraced = " (the tracer's overhead taken out)" * self.overhead_removed
         blocks: list[Block] = [
             Heading(f"Findings, by the time that a replay says each saves{untraced}")
         ]
-        for finding in shown:
-            blocks += self._finding(finding, f"{fixes.index(finding) + 1}. ")
+        for number, finding in enumerate(fixes, 1):
+            if finding in shown:
+                blocks += self._finding(finding, f"{number}. ")
+            elif finding in rest:
+                saves = (
+                    f"saves {duration(finding.saving_ns)}" if finding.saving_ns else "nothing alone"
+                )
+                blocks.append(Note(f"{finding.title} ({saves})", f"{number}. "))
         if not fixes:
             blocks.append(Note("No single change saves 1 % or more."))
-        elif len(fixes) > len(shown):
-            blocks.append(Note(f"… and {len(fixes) - len(shown)} more (--top 100, or --json)"))
+        elif len(hidden) > len(rest):
+            blocks.append(Note(f"… and {len(hidden) - len(rest)} more (--top 100, or --json)"))
         if once := [finding for finding in self.findings if finding.once]:
             blocks.append(Heading("Once, before the steps"))
             blocks += [

@@ -27,7 +27,7 @@ def matching_names(graph: Graph, pattern: str) -> list[int]:
 
     def forms(name: int) -> tuple[str, ...]:
         family = graph.names[graph.path_names[name]]
-        stem = family.rstrip("N").rstrip("#_ :=-") if family != graph.names[name] else family
+        stem = family.rstrip("*#_ :=-") if family != graph.names[name] else family
         return graph.names[name], graph.full_names[name], stored[name], family, stem
 
     exact = [name for name in used if pattern in forms(name)]
@@ -44,7 +44,7 @@ def no_match(graph: Graph, pattern: str, kind: Kind | None = None) -> LongpoleEr
     near = near or sorted(name for name in known if pattern.lower() in name.lower())[:3]
     listing = "longpole stats" + (f" --kind {kind.label}" if kind is not None else "")
     hint = f"Try {' or '.join(map(repr, near))}" if near else f"`{listing}` lists the names"
-    source = ", ".join(source["name"] for source in graph.store.manifest.sources[:2])
+    source = graph.store.manifest.title
     return LongpoleError(source, f"no {kind.label if kind else 'span'} is named {pattern!r}", hint)
 
 

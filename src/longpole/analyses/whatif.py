@@ -9,7 +9,7 @@ import numpy as np
 from longpole.analyses import selection
 from longpole.analyses.contention import stretching_kernels
 from longpole.analyses.layout import Block, Field, Heading, Note, Table
-from longpole.analyses.overhead import finely_traced, without_overhead
+from longpole.analyses.overhead import without_overhead
 from longpole.analyses.path import CriticalPath
 from longpole.analyses.replay import Edit, Scenario, predict
 from longpole.analyses.result import Result
@@ -73,7 +73,7 @@ def _caveats(graph: Graph, walked: CriticalPath, scenario: Scenario, calibrated:
             f"{stretched[0].describe()}: streams share the GPU here, so a change that alters "
             "their overlap will differ from this."
         )
-    fine = int(walked.by_context[finely_traced(graph)].sum())
+    fine = walked.short_ns(graph.contexts.all_host_time())
     if not calibrated and 5 * fine > walked.window.length:
         caveats.append(
             f"Short host calls, which tracing slows, are {share(fine, walked.window.length)} of "

@@ -116,12 +116,13 @@ class DeviceState(Labelled):
     """What a GPU was doing, or why it was not computing."""
 
     COMPUTING = 0
-    COMMUNICATION = 1
-    COPY = 2
-    HOST_LATE = 3
-    LAUNCH_DELAY = 4
-    WAITING_ON_ANOTHER_STREAM = 5
-    UNEXPLAINED = 6
+    WAITING_FOR_A_LATE_RANK = 1
+    COMMUNICATION = 2
+    COPY = 3
+    HOST_LATE = 4
+    LAUNCH_DELAY = 5
+    WAITING_ON_ANOTHER_STREAM = 6
+    UNEXPLAINED = 7
 
 
 class Standing(Labelled):

@@ -24,11 +24,11 @@ _BATCH_ROWS = 1 << 16
 
 
 class Builder:
-    def __init__(self, folder: Path, progress: Progress) -> None:
+    def __init__(self, folder: Path, title: str, progress: Progress) -> None:
         self.problems = Problems()
         self._folder = folder
         self._progress = progress
-        self._manifest = Manifest()
+        self._manifest = Manifest(title)
         self._names = _core.Names()
         self._next_id = 0
         self._background = Background()

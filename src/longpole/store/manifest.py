@@ -30,6 +30,7 @@ class Partition:
 
 @dataclass
 class Manifest:
+    title: str
     sources: list[dict[str, str]] = field(default_factory=list)
     events: int = 0
     processes: list[Process] = field(default_factory=list)
@@ -52,6 +53,7 @@ class Manifest:
             for process in data["processes"]:
                 process["device_names"] = {int(k): v for k, v in process["device_names"].items()}
             return cls(
+                data["title"],
                 data["sources"],
                 data["events"],
                 [Process(**process) for process in data["processes"]],

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from longpole.model.arrays import Column, Columns, sum_by
+from longpole.model.arrays import Column, Columns
 from longpole.model.kinds import Cause, Kind
 
 GAPS = (Cause.UNTRACED_HOST_TIME, Cause.LAUNCH_DELAY, Cause.UNEXPLAINED_WAIT)
@@ -76,10 +76,3 @@ class Contexts:
         for level in reversed(self.levels):
             np.add.at(sums, self.parent[level], sums[level])
         return sums
-
-    @cached_property
-    def mean_stretch(self) -> Column:
-        """How long a host context runs, on average, before the next span starts or ends."""
-        children = sum_by(self.parent, self.count * self.on_host, self.size)
-        stretch: Column = (self.self_time - self.blocked) // np.maximum(self.count + children, 1)
-        return stretch

@@ -72,12 +72,14 @@ def fold_numbered(names: Sequence[str], sums: Columns) -> tuple[Column, list[str
     Returns that name's id for each name, and the new names, which are numbered after the others.
     """
     ranges = sorted(set(sums["name"][sums["kind"] == Kind.RANGE].tolist()))
-    families = {name: _NUMBERED.sub("N", names[name]) for name in ranges}
+    families = {name: _NUMBERED.sub("*", names[name]) for name in ranges}
     sizes = Counter(families.values())
     path_names = np.arange(len(names), dtype=np.int32)
     folded: dict[str, int] = {}
     for name, family in families.items():
-        counts_steps = re.search(r"(?i)(?:#|(?:step|iter|iteration|batch|epoch)[ _:=-]*)N$", family)
+        counts_steps = re.search(
+            r"(?i)(?:#|(?:step|iter|iteration|batch|epoch)[ _:=-]*)\*$", family
+        )
         if sizes[family] > (1 if counts_steps else _LARGE_FAMILY):
             path_names[name] = folded.setdefault(family, len(names) + len(folded))
     return path_names, list(folded)

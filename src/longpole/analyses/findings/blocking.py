@@ -60,11 +60,11 @@ def _blocking_finding(scene: Scene, name: str, calls: Column, blocked: int) -> F
     place = next((f" in {quoted(contexts.label(c))}" for c in callers), "")
     evidence = (
         f"{quoted(call)} blocks the host for {duration(blocked)} over "
-        f"{plural(int(contexts.count[chosen].sum()), 'call')}, so it cannot work ahead of the GPU."
+        f"{plural(int(contexts.count[chosen].sum()), 'call')} in the trace, so it cannot work ahead of the GPU."
     )
     release = Edit(inside, releases=True)
     mean_bytes = _mean_bytes(scene, copies) if copies.any() else 0
-    if copies.any() and not 0 < mean_bytes <= _SCALAR_BYTES:
+    if contexts.role[heaviest] in _COPY_CALLS or mean_bytes > _SCALAR_BYTES:
         return Finding(
             "blocking_copy",
             f"{quoted(name)}{place} makes a {'pageable' if pageable.any() else 'blocking'} copy",

@@ -66,6 +66,8 @@ class Scene:
         self.window = window
         self.steps = steps
         self.contexts = graph.contexts
+        self.yardstick = window.length
+        """What a time is held against to see if it matters."""
 
     @cached_property
     def path(self) -> CriticalPath:
@@ -90,7 +92,7 @@ class Scene:
         return int(self.devices.count[contexts].sum()) // max(len(self.devices.rows), 1)
 
     def matters(self, ns: float, percent: float) -> bool:
-        return ns > 0 and 100 * ns >= percent * self.window.length
+        return ns > 0 and 100 * ns >= percent * self.yardstick
 
     def portion(self, ns: int) -> str:
         return f"{duration(ns)} ({share(ns, self.window.length)})"

@@ -6,11 +6,11 @@ import numpy as np
 
 from longpole.analyses import selection
 from longpole.analyses.findings.finding import Finding, Scene, listed, quoted
-from longpole.analyses.overhead import finely_traced, tracer_spans
-from longpole.analyses.replay import Edit
+from longpole.analyses.overhead import tracer_spans
+from longpole.analyses.replay import Edit, Stretches
 from longpole.model.arrays import Column, Groups, sum_by, take
 from longpole.model.kinds import SYNC_ROLES, Cause, DeviceState, Kind, Role
-from longpole.model.units import duration, plural, share
+from longpole.model.units import duration, plural
 from longpole.waits.contexts import ROOT
 
 _LEAST_LAZY_NS = 1_000_000
@@ -55,6 +55,10 @@ def _lazy_calls(scene: Scene) -> list[tuple[int, int, int]]:
     return calls
 
 
+def lazy_ns(scene: Scene) -> int:
+    return sum(length for _, _, length in _lazy_calls(scene))
+
+
 def _initialising(scene: Scene) -> Column:
     """Contexts whose time is mostly lazy initialisation, and so no fault of the call."""
     contexts = scene.contexts
@@ -73,7 +77,7 @@ def lazy_initialisation(scene: Scene) -> Iterator[Finding]:
         told = [f"one {quoted(names[name])} takes {duration(length)}" for name, _, length in calls]
         yield Finding(
             "lazy_initialisation",
-            f"Lazy initialisation of the runtime takes {duration(sum(call[2] for call in calls))}",
+            f"Lazy initialisation of the runtime takes {duration(lazy_ns(scene))}",
             f"{listed(told[:3]).replace('one', 'One', 1)}. Whichever call comes first pays for "
             "creating the context and queues or loading code; the call itself is not slow.",
             "Warm up before the part that you time, or on a thread while input is read.",
@@ -90,21 +94,17 @@ def lazy_initialisation(scene: Scene) -> Iterator[Finding]:
         )
 
 
-def _in_small_pieces(scene: Scene) -> Column:
-    """Host time spread between many calls, as against a few long stretches."""
-    fine, charges = finely_traced(scene.graph), scene.path.charges
-    untraced = charges["cause"] == Cause.UNTRACED_HOST_TIME
-    fine[ROOT] = 10 * charges["longest"][untraced].sum() < charges["ns"][untraced].sum()
-    chosen: Column = fine & ~_initialising(scene)
+def _host_time(scene: Scene) -> Column:
+    chosen: Column = scene.contexts.all_host_time() & ~scene.contexts.of_kind(Kind.OVERHEAD)
     return chosen
 
 
 def launch_bound(scene: Scene) -> Iterator[Finding]:
-    contexts, fine = scene.contexts, _in_small_pieces(scene)
-    host, launches = scene.on_path(fine), scene.gpu_count(contexts.on_device)
+    contexts, calls = scene.contexts, _host_time(scene)
+    host, launches = scene.path.short_ns(calls), scene.gpu_count(contexts.on_device)
     if launches < 10 or host > launches * _MOST_HOST_NS_PER_LAUNCH or not scene.matters(host, 5):
         return
-    beneath = contexts.inclusive(scene.path.by_context * fine)
+    beneath = contexts.inclusive((scene.path.by_context - scene.path.long_by_context) * calls)
     # The stretch is the innermost range that holds a good part of it.
     ranges = contexts.of_kind(Kind.RANGE) & (5 * beneath >= host)
     ranges[contexts.parent[ranges]] = False
@@ -118,39 +118,39 @@ def launch_bound(scene: Scene) -> Iterator[Finding]:
         f"launches. The GPU waits {duration(late)} for the host.",
         "Cut launch cost: capture CUDA or HIP graphs, fuse kernels (torch.compile), or batch more.",
         "that host time is halved",
-        (Edit(fine, 0.5),),
+        (Edit(calls, 0.5, stretches=Stretches.SHORT),),
         stretches,
         "cut launch cost",
     )
 
 
-def _long_stretches(scene: Scene) -> Column:
-    contexts = scene.contexts
-    chosen: Column = contexts.all_host_time() & ~_in_small_pieces(scene) & ~_initialising(scene)
-    return chosen & ~contexts.of_kind(Kind.OVERHEAD)
-
-
 def host_work(scene: Scene) -> Iterator[Finding]:
     """Named host spans that run for long with nothing traced inside them."""
-    contexts = scene.contexts
-    candidates = contexts.on_host & (_long_stretches(scene) if scene.devices.rows else True)
-    for name, chosen in scene.heaviest(candidates, scene.path.by_context, 3):
-        if not scene.matters(scene.on_path(chosen), 3):
+    contexts, path = scene.contexts, scene.path
+    candidates = contexts.is_span & _host_time(scene) & ~_initialising(scene)
+    # With no GPU to feed, short stretches are work like any other.
+    stretches, own = (
+        (Stretches.LONG, path.long_by_context)
+        if scene.devices.rows
+        else (Stretches.ANY, path.by_context)
+    )
+    for name, chosen in scene.heaviest(candidates, own, 3):
+        if not scene.matters(ns := int(own[chosen].sum()), 3):
             continue
         is_call = contexts.kind[chosen][0] == Kind.API
         allocates = np.isin(contexts.role[chosen][0], [Role.ALLOCATE, Role.FREE])
         yield Finding(
             "host_work",
             f"Shorten the host's time in {quoted(name)}",
-            f"Its own time, outside any traced span in it, is {scene.portion(scene.on_path(chosen))} "
-            f"of the critical path ({plural(int(contexts.count[chosen].sum()), 'call')} in the trace).",
+            f"{scene.portion(ns)} of the critical path is spent in it with nothing traced inside "
+            f"({plural(int(contexts.count[chosen].sum()), 'call')} in the trace).",
             "Allocate once and reuse the memory, or use a pool."
             if allocates
             else "Make the call less often, or away from the critical path."
             if is_call
             else "Do it while the GPU is busy, or mark its parts with ranges to see what takes the time.",
             "that time is halved",
-            (Edit(chosen, 0.5),),
+            (Edit(chosen, 0.5, stretches=stretches),),
             [name],
             f"shorten {quoted(name)}",
         )
@@ -158,8 +158,8 @@ def host_work(scene: Scene) -> Iterator[Finding]:
 
 def untraced_host_time(scene: Scene) -> Iterator[Finding]:
     graph, charges = scene.graph, scene.path.charges
-    total = int(scene.path.by_context[ROOT])
-    if not scene.matters(total, 3) or not _long_stretches(scene)[ROOT]:
+    total = int(scene.path.long_by_context[ROOT])
+    if not scene.matters(total, 3):
         return
     gaps = take(charges, charges["cause"] == Cause.UNTRACED_HOST_TIME)
     longest = gaps["longest"].argmax()
@@ -169,20 +169,20 @@ def untraced_host_time(scene: Scene) -> Iterator[Finding]:
     yield Finding(
         "untraced_host_time",
         f"{duration(total)} is untraced host time",
-        f"For {share(total, scene.window.length)} of the critical path the host is in no traced span. "
-        f"The longest stretch is {duration(length)}, {duration(start - graph.whole.start)} into the "
-        f"trace{after}.",
-        "Mark that code with ranges (ROCTx, NVTX, record_function), or sample the CPU.",
+        f"The longest stretch in no traced span is {duration(length)}, "
+        f"{duration(start - graph.whole.start)} into the trace{after}.",
+        "Mark that code with ranges (ROCTx, NVTX, record_function), or sample the CPU."
+        if scene.contexts.on_host.any()
+        else "Trace the runtime's calls too (rocprofv3 --hip-trace), to see what the host does.",
         "it is halved",
-        (Edit(scene.contexts.only(ROOT), 0.5),),
+        (Edit(scene.contexts.only(ROOT), 0.5, stretches=Stretches.LONG),),
         fix="shorten the untraced host time",
     )
 
 
 def tracer_overhead(scene: Scene) -> Iterator[Finding]:
     own = scene.on_path(tracer_spans(scene.graph))
-    traced_densely = finely_traced(scene.graph) & ~_initialising(scene)
-    dense = scene.on_path(traced_densely)
+    dense = scene.path.short_ns(_host_time(scene))
     reasons = [
         f"The tracer's own spans are {scene.portion(own)} of the critical path"
     ] * scene.matters(own, 5)

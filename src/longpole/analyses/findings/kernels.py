@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from longpole.analyses.contention import stretching_kernels
+from longpole.analyses.devices import DeviceUse
 from longpole.analyses.findings.finding import Finding, Scene, listed, quoted
 from longpole.analyses.replay import Edit
 from longpole.model.arrays import Column
@@ -29,10 +30,9 @@ def _computing(scene: Scene) -> Column:
 def _describe(scene: Scene, contexts: Column) -> str:
     time, count = scene.gpu_time(contexts), max(scene.gpu_count(contexts), 1)
     each = f" of {duration(time / count)} each" if count > 1 else ""
-    return (
-        f"{plural(count, 'launch')}{each}, {duration(time)} in all; "
-        f"{scene.portion(scene.on_path(contexts))} is on the critical path"
-    )
+    on_path = scene.on_path(contexts)
+    where = "all" if on_path == time else duration(on_path) if on_path else "none"
+    return f"{plural(count, 'launch')}{each}, {duration(time)} in all, {where} of it on the critical path"
 
 
 def slow_fallbacks(scene: Scene) -> Iterator[Finding]:
@@ -126,12 +126,14 @@ def small_kernels(scene: Scene) -> Iterator[Finding]:
 def shared_gpu(scene: Scene) -> Iterator[Finding]:
     for stretch in stretching_kernels(scene.graph)[:1]:
         gains = "nothing" if stretch.shared_ns >= 1.8 * stretch.alone_ns else "little"
-        totals = scene.graph.totals.summary["totals"]
+        summed = scene.graph.totals.summary["totals"]["kernel_ns"]
+        covered = sum(
+            row["computing_ns"] for row in DeviceUse.of(scene.graph, scene.graph.whole).rows
+        )
         yield Finding(
             "contention",
             f"Streams share the GPU, so the second stream gains {gains}",
-            f"{stretch.describe()}. Kernels sum to {duration(totals['kernel_ns'])}, but the GPU is "
-            f"busy for {duration(totals['gpu_busy_ns'])}.",
+            f"{stretch.describe()}. Kernels sum to {duration(summed)} but cover {duration(covered)}.",
             "Count kernels off the critical path as a cost too: they slow the ones on it.",
             names=[stretch.name],
             always=True,

@@ -7,8 +7,8 @@ from typing import TypeAlias
 from longpole.analyses.contention import stretching_kernels
 from longpole.analyses.findings import blocking, host, kernels, ranks, slow_steps
 from longpole.analyses.findings.finding import Finding, Scene, quoted
-from longpole.analyses.overhead import finely_traced
-from longpole.analyses.replay import Edit, Scenario, predict
+from longpole.analyses.overhead import call_costs
+from longpole.analyses.replay import Scenario, Stretches, predict
 from longpole.model.units import duration
 
 Rule: TypeAlias = Callable[[Scene], Iterator[Finding]]
@@ -47,7 +47,13 @@ _MOST_PAIRED = 6
 
 def _overlap(first: Finding, second: Finding) -> bool:
     edits = itertools.product(first.edits, second.edits)
-    return any(a.releases == b.releases and (a.contexts & b.contexts).any() for a, b in edits)
+    apart = {Stretches.SHORT, Stretches.LONG}
+    return any(
+        a.releases == b.releases
+        and {a.stretches, b.stretches} != apart
+        and (a.contexts & b.contexts).any()
+        for a, b in edits
+    )
 
 
 def _size(scene: Scene, finding: Finding) -> int:
@@ -58,12 +64,16 @@ def _size(scene: Scene, finding: Finding) -> int:
 
 
 def _together(first: Finding, second: Finding, saving: int) -> Finding:
+    def alone(finding: Finding) -> str:
+        return duration(finding.saving_ns) if finding.saving_ns else "nothing"
+
     first, second = sorted((first, second), key=lambda finding: -finding.saving_ns)
+    second.evidence += f" It saves {duration(saving - first.saving_ns)} once you {first.fix}."
     return Finding(
         "together",
         f"Do both: {first.fix}, and {second.fix}",
-        f"Alone they save {duration(first.saving_ns)} and {duration(second.saving_ns)}. Once the "
-        f"first is done, the second saves {duration(saving - first.saving_ns)}.",
+        f"Alone they save {alone(first)} and {alone(second)}; once the first is done, the second "
+        f"saves {duration(saving - first.saving_ns)}.",
         " ".join(dict.fromkeys((first.next_step, second.next_step))),
         "both are done",
         names=first.names + second.names,
@@ -96,6 +106,8 @@ def _without_repeats(findings: Sequence[Finding]) -> list[Finding]:
 
 def rank(scene: Scene, base: Scenario = (), rules: Iterable[Rule] = RULES) -> list[Finding]:
     """Every saving is against `base`, the edits that take the tracer's overhead out."""
+    # Initialisation can be most of a short run, and must not drown the rest.
+    scene.yardstick = scene.window.length - host.lazy_ns(scene)
     findings = _without_repeats([finding for rule in rules for finding in rule(scene)])
     if base:
         findings = [finding for finding in findings if finding.kind != "tracer_overhead"]
@@ -106,7 +118,7 @@ def rank(scene: Scene, base: Scenario = (), rules: Iterable[Rule] = RULES) -> li
         f for f in largest if f.kind == "kernel" and scene.matters(_size(scene, f), _LARGE_KERNEL)
     ]
     # A kernel may look idle only because the tracer slowed the host.
-    faster_host = (Edit(finely_traced(scene.graph), 1 if base else 0.5),)
+    faster_host = (call_costs(scene.graph, 1 if base else 0.5),)
 
     scenarios = [(), faster_host, *(fix.edits for fix in fixes)]
     scenarios += [first.edits + second.edits for first, second in pairs]

@@ -10,8 +10,10 @@ from longpole.analyses.findings.finding import Finding, Scene, listed
 from longpole.analyses.replay import Edit
 from longpole.model.arrays import Column, Groups
 from longpole.model.kinds import Role
-from longpole.model.units import duration, plural
+from longpole.model.units import duration
 from longpole.waits.graph import Graph
+
+_MOST_RUNS_TOLD = 4
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,20 @@ def _collectives(scene: Scene) -> Column:
     return chosen
 
 
+def _late_arrivals(arrivals: Arrivals, worst: list[int]) -> str:
+    late, count = arrivals.late_rank, len(arrivals.late_rank)
+    firsts = np.flatnonzero(np.diff(late, prepend=-1)).tolist()
+    if len(firsts) > _MOST_RUNS_TOLD:
+        times = (f"rank {rank} in {int((late == rank).sum()):,}" for rank in worst)
+        return f"{listed(times)} of {count:,} collectives"
+    runs = (
+        f"rank {late[first]} in {'collective ' * (first == 0)}{first + 1}"
+        + f" to {last}" * (last > first + 1)
+        for first, last in zip(firsts, [*firsts[1:], count], strict=True)
+    )
+    return listed(runs)
+
+
 def late_ranks(scene: Scene) -> Iterator[Finding]:
     graph, window, arrivals = scene.graph, scene.window, Arrivals.of(scene.graph)
     inside = (arrivals.complete > window.start) & (arrivals.complete <= window.end)
@@ -73,13 +89,7 @@ def late_ranks(scene: Scene) -> Iterator[Finding]:
             f" {duration(int(arrivals.waited[0]))} is in the first collective, since the ranks' "
             f"traces start {duration(start_spread(graph))} apart; that is set apart."
         )
-    last = (
-        f"rank {rank} in {int((arrivals.late_rank == rank).sum())} ({duration(blame[rank])} waited)"
-        for rank in worst
-    )
-    evidence += (
-        f" Of {plural(len(arrivals.complete), 'collective')}, the last to arrive is {listed(last)}."
-    )
+    evidence += f" The last to arrive is {_late_arrivals(arrivals, worst)}."
     yield Finding(
         "late_rank",
         f"The ranks wait for {'ranks' if len(worst) > 1 else 'rank'} {listed(map(str, worst))}, "
@@ -102,14 +112,13 @@ def exposed_communication(scene: Scene) -> Iterator[Finding]:
     if not scene.matters(exposed, 3) or waited > 4 * exposed:
         return
     doubts = {"missing_ranks", "unmatched_collective"} & {p.code for p in scene.graph.problems}
+    are_all_here = len(scene.graph.collectives["id"]) and not doubts
     yield Finding(
         "communication",
         "Communication is not overlapped with computation",
         f"Collectives are {scene.portion(exposed)} of the critical path, "
         + (
-            "including any wait for ranks that are not traced."
-            if doubts
-            else "after all ranks have arrived."
+            "after all ranks have arrived." if are_all_here else "with any wait for untraced ranks."
         ),
         "Start them earlier and asynchronously, use smaller buckets, or send less.",
         "they are fully hidden",

@@ -1,5 +1,6 @@
 """Steps that are slow among their repeats."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 
@@ -44,7 +45,9 @@ def slow_steps(scene: Scene) -> Iterator[Finding]:
     for index in slowest:
         window = steps.window_of(scene.graph, index)
         edits.append(Edit(everything, usual / window.length, during=(window.start, window.end)))
-    number, others = slowest[0] + 1, f", and {len(slow) - 1:,} more are slow" * (len(slow) > 1)
+    number, others = slowest[0] + 1, f" ({len(slow):,} steps are slow)" * (len(slow) > 1)
+    own_name = scene.graph.names[steps.spans["name"][slowest[0]]]
+    within = shlex.quote(f"{own_name}:{number}" if own_name == steps.name else own_name)
     yield Finding(
         "slow_step",
         f"Step {number} takes {duration(int(steps.durations[slowest[0]]))} against a usual "
@@ -52,7 +55,7 @@ def slow_steps(scene: Scene) -> Iterator[Finding]:
         f"Its critical path has {listed(f'{duration(ns)} more in {quoted(n)}' for n, ns in causes)}.",
         "Look for work that only some steps do: logging, checkpoints, garbage collection, new shapes."
         if steps.by_kernel
-        else f"See it with `longpole path --within '{steps.name}:{number}'`.",
+        else f"See it with `longpole path --within {within}`.",
         "slow steps take the usual time",
         tuple(edits),
         [name for name, _ in causes],
