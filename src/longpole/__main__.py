@@ -1,5 +1,3 @@
-import sys
+from longpole.cli.main import run
 
-from longpole.cli.main import main
-
-sys.exit(main())
+run()

@@ -17,6 +17,7 @@ from longpole.model.problems import Problem, Problems
 from longpole.model.progress import Progress, silent
 from longpole.store.store import Store
 from longpole.store.totals import Totals
+from longpole.waits.kept import graph_folder, graph_problems
 
 if TYPE_CHECKING:
     from longpole.waits.graph import Graph, Window
@@ -66,33 +67,33 @@ class Trace:
         from longpole.analyses.report import report
 
         window = None if within is None else self._window(within, include_gpu)
-        return report(self._graph, window, untraced_ns, untraced_step_ns, self._all_problems)
+        return report(self._graph, window, untraced_ns, untraced_step_ns, self._problems)
 
     def stats(
         self, *, by: str = "name", kind: str | None = None, full_names: bool = False
     ) -> Result:
-        """Counts and times by name, kind, track or device, or call paths: top-down, bottom-up, flat."""
+        """Counts and times by name, kind, track or device, or as top-down, bottom-up or flat."""
         _one_of(by, GROUPINGS + CALL_PATH_VIEWS, "grouping")
         _one_of(kind, [None, *(each.label for each in Kind)], "kind")
         if by in CALL_PATH_VIEWS:
             from longpole.analyses.call_paths import call_paths
 
-            return call_paths(self._graph, by, kind, self._all_problems)
+            return call_paths(self._graph, by, kind, self._problems)
         from longpole.analyses.stats import stats
 
-        return stats(self._totals, by, kind, full_names, self._problems_of_facts)
+        return stats(self._totals, by, kind, full_names, self._problems)
 
     def path(self, *, within: str | None = None, include_gpu: bool = False) -> Result:
         """The critical path. `within` is a range's name, or NAME:N for its Nth occurrence."""
         from longpole.analyses.path import path
 
-        return path(self._graph, self._window(within, include_gpu), self._all_problems)
+        return path(self._graph, self._window(within, include_gpu), self._problems)
 
     def slack(self, *, within: str | None = None, include_gpu: bool = False) -> Result:
         """How much later the spans of each name could end without moving the end."""
         from longpole.analyses.path import slack
 
-        return slack(self._graph, self._window(within, include_gpu), self._all_problems)
+        return slack(self._graph, self._window(within, include_gpu), self._problems)
 
     def whatif(
         self,
@@ -112,13 +113,13 @@ class Trace:
         factors = list(scale.items() if isinstance(scale, Mapping) else scale)
         freed = [no_wait] if isinstance(no_wait, str) else list(no_wait)
         window = self._window(within, include_gpu)
-        return whatif(self._graph, window, factors, freed, untraced_ns, self._all_problems)
+        return whatif(self._graph, window, factors, freed, untraced_ns, self._problems)
 
     def why(self, span: str | int) -> Result:
         """The waits behind one span: an id, NAME:N, or a name for its longest occurrence."""
         from longpole.analyses.why import why
 
-        return why(self._graph, span, self._all_problems)
+        return why(self._graph, span, self._problems)
 
     def sql(self, query: str) -> Result:
         """Runs DuckDB SQL over `spans` and the other views."""
@@ -129,7 +130,7 @@ class Trace:
             "edges": lambda: self._graph.edges_file(),
             "slack": lambda: self._graph.slack_file(),
         }
-        return QueryResult(sql.query(self._totals, query, graph_tables), self._problems_of_facts)
+        return QueryResult(sql.query(self._totals, query, graph_tables), self._problems)
 
     @cached_property
     def _totals(self) -> Totals:
@@ -147,14 +148,11 @@ class Trace:
         return resolve(self._graph, within, include_gpu)
 
     @cached_property
-    def _problems_of_facts(self) -> list[Problem]:
+    def _problems(self) -> list[Problem]:
         problems = Problems(self._store.manifest.problems)
         problems.add("crossed_spans", self._totals.summary["crossed_spans"])
+        problems.extend(graph_problems(graph_folder(self._totals, self._progress)))
         return problems.to_list()
-
-    @cached_property
-    def _all_problems(self) -> list[Problem]:
-        return self._problems_of_facts + self._graph.problems
 
 
 def _paths(paths: tuple[StrPath | Iterable[StrPath], ...]) -> list[Path]:
@@ -175,5 +173,5 @@ def import_trace(
 ) -> Trace:
     """Imports one run into a new store, which lasts and can be copied to other machines."""
     trace = Trace(ingest.import_store(_paths(paths), Path(store), progress), progress)
-    trace.path()
+    trace.stats()  # derives the totals and the graph now, so that later commands answer at once
     return trace

@@ -1,8 +1,9 @@
 #include "graph/tape.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <cstring>
 #include <stdexcept>
-#include <string_view>
 
 namespace longpole {
 namespace {
@@ -41,7 +42,14 @@ uint64_t zigzag(int64_t value) { return static_cast<uint64_t>(value) << 1 ^ valu
 int64_t unzigzag(uint64_t value) { return value >> 1 ^ -(value & 1); }
 
 uint64_t checksum(const uint8_t* bytes, size_t size) {
-  return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes), size});
+  // Not std::hash, which differs between the machines that a store may be copied to.
+  uint64_t sum = size;
+  for (size_t at = 0; at < size; at += sizeof sum) {
+    uint64_t word = 0;
+    std::memcpy(&word, bytes + at, std::min(sizeof word, size - at));
+    sum = std::rotl(sum ^ word, 29) * 0x9E3779B97F4A7C15ULL;
+  }
+  return sum;
 }
 
 void put_edge(uint8_t*& at, const Edge& edge) {

@@ -40,7 +40,7 @@ Scenario: TypeAlias = tuple[Edit, ...]
 
 
 def _classes(size: int, edits: Sequence[Edit]) -> tuple[Column, Column]:
-    """Groups contexts that every edit treats alike. Gives each one's class, and a member of each."""
+    """Groups contexts that every edit treats alike. Gives their classes, and one of each."""
     signature, numbers = np.zeros(size, np.uint64), random.Random(0)
     for edit in edits:
         signature[edit.contexts] ^= np.uint64(numbers.getrandbits(64))

@@ -121,7 +121,7 @@ class ReportLayout:
         hidden = [finding for finding in fixes if finding not in shown]
         # Those that are worth saying whatever they save keep a line.
         rest = sorted(hidden, key=lambda finding: not finding.always)[:_BRIEF_FINDINGS]
-        untraced = " (the tracer's overhead taken out)" * self.overhead_removed
+        untraced = " without the tracer's overhead" * self.overhead_removed
         blocks: list[Block] = [
             Heading(f"Findings, by the time that a replay says each saves{untraced}")
         ]

@@ -141,7 +141,8 @@ def _layout(window: Window, figures: Mapping[str, Any], rows: list[dict[str, Any
             f"{duration(gap)} ({share(gap, baseline)}) {'shorter' if ns < baseline else 'longer'}"
         )
 
-    heading = f"What-if on {window.label}: {duration(baseline)} → {duration(predicted)}, {change(predicted)}"
+    times = f"{duration(baseline)} → {duration(predicted)}"
+    heading = f"What-if on {window.label}: {times}, {change(predicted)}"
     fields = [
         Field("change", "change"),
         Field("now on the path", "on_path_ns", duration),

@@ -46,7 +46,7 @@ def _add_window(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--within",
         metavar="RANGE",
-        help="a range's name, from its first start to its last end, or NAME:N for its Nth occurrence",
+        help="a range's name (first start to last end), or NAME:N for its Nth occurrence",
     )
     command.add_argument(
         "--include-gpu", action="store_true", help="extend --within to the GPU work launched in it"
@@ -65,7 +65,7 @@ def _add_untraced(command: argparse._ActionsContainer) -> None:
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="longpole",
-        description="Says why a CPU and GPU run takes as long as it does, and what a fix would gain.",
+        description="Says why a CPU and GPU run takes so long, and what a fix would gain.",
         epilog="Start with: longpole report TRACE",
     )
     parser.add_argument("--version", action="version", version=f"longpole {__version__}")

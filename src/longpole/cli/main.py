@@ -2,11 +2,13 @@
 
 import argparse
 import contextlib
+import gc
 import io
 import os
 import shutil
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from longpole.analyses.layout import Note, as_text, printable
 from longpole.analyses.result import Result
@@ -63,9 +65,18 @@ def _show(result: Result, args: argparse.Namespace) -> None:
         print(f"Wrote the store {printable(args.output)}", file=sys.stderr)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def run() -> NoReturn:
+    """The program's entry. Its settings are for a whole process, so `main` leaves them alone."""
     # Nothing here multiplies matrices, and starting those threads takes as long as a small import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Most objects are the libraries' own, made while they load; searching them for cycles is waste.
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -42,7 +42,10 @@ def to_numpy(array: pa.Array | pa.ChunkedArray) -> Column:
 
 
 def to_table(columns: Mapping[str, Column]) -> pa.Table:
-    return pa.Table.from_arrays([to_arrow(c) for c in columns.values()], names=list(columns))
+    arrays = [to_arrow(column) for column in columns.values()]
+    # Parquet spends time on marking nulls in any column that may have them.
+    fields = [pa.field(n, a.type, nullable=False) for n, a in zip(columns, arrays, strict=True)]
+    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
 
 
 def to_columns(batch: pa.RecordBatch | pa.Table) -> Columns:

@@ -34,7 +34,7 @@ def _block_reader(file: BinaryIO) -> Callable[[], bytes]:
         gz = gzip.GzipFile(fileobj=file)
         return lambda: gz.read1(_PLAIN_BLOCK)
     if magic == b"\xfd7zXZ\x00":
-        xz = lzma.LZMAFile(file)
+        xz = lzma.LZMAFile(file)  # noqa: SIM115 (it holds nothing but the caller's file)
         return lambda: xz.read1(_PLAIN_BLOCK)
     if magic.startswith(b"\x28\xb5\x2f\xfd") or magic[1:4] == b"\x2a\x4d\x18":
         zst = pa.CompressedInputStream(file, "zstd")

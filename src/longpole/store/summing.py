@@ -1,6 +1,7 @@
 """Builds what `totals` keeps, in one pass over the spans."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from longpole.model.arrays import (
     to_arrow,
     to_table,
 )
+from longpole.model.concurrency import read_ahead
 from longpole.model.kinds import Kind
 from longpole.model.names import demangled, shortened
 from longpole.model.progress import Progress
@@ -34,9 +36,9 @@ def write_totals(store: Store, folder: Path, progress: Progress) -> None:
     spans, done = sum(p.rows for partitions in clocks.values() for p in partitions), 0
     busy = {}
     schema = to_table(tables.empty("spans")).schema
-    with open_writer(folder / "ranges.parquet", schema) as ranges:
+    with open_writer(folder / "ranges.parquet", schema) as ranges, ThreadPoolExecutor(1) as pool:
         for clock, partitions in clocks.items():
-            for batch in store.scan(partitions):
+            for batch in read_ahead(store.scan(partitions), pool):
                 native.add(batch)
                 if len(rows := np.flatnonzero(batch["kind"] == Kind.RANGE)):
                     ranges.write_table(to_table(take(batch, rows)))

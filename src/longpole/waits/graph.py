@@ -10,16 +10,13 @@ import numpy as np
 
 from longpole import _core
 from longpole.model.arrays import Column, Columns, to_table
-from longpole.model.problems import Problem
 from longpole.model.progress import Progress
 from longpole.store.manifest import Partition
 from longpole.store.parquet import open_writer
 from longpole.store.store import read_columns
 from longpole.store.totals import Totals
 from longpole.waits.contexts import Contexts
-from longpole.waits.link import write_graph
-
-VERSION = "graph-1"
+from longpole.waits.kept import VERSION, graph_folder, graph_problems
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +39,9 @@ class Graph:
         self.totals = totals
         self.store = totals.store
         self.progress = progress
-        self.folder = self.store.derived(VERSION, lambda f: write_graph(totals, f, progress))
+        self.folder = graph_folder(totals, progress)
         described = json.loads((self.folder / "graph.json").read_bytes())
-        self.problems = [Problem(**problem) for problem in described["problems"]]
+        self.problems = graph_problems(self.folder)
         self.track_shifts = np.array(described["track_shifts"], np.int64)
         self.process_of = np.array([track.process for track in self.store.tracks], np.int32)
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from longpole import _core
 from longpole.model.arrays import Column, Columns, to_table
+from longpole.model.concurrency import read_ahead
 from longpole.model.kinds import Kind, Role
 from longpole.model.problems import Problems
 from longpole.model.progress import Progress
@@ -49,6 +51,7 @@ class _Linking:
         self.launching: set[int] = set()
         self._process_of = np.array([track.process for track in self.store.tracks], np.int32)
         self._operations = self.store.clocks("operations")
+        self.pool = ThreadPoolExecutor(1)
         self._progress = progress
         self._spans, self._done = int(self.sums["count"].sum()), 0
 
@@ -103,7 +106,8 @@ class _Linking:
         )
 
     def _feed(self, partitions: list[Partition], shift: int, lookahead: int) -> Iterator[Columns]:
-        for batch in self.store.scan(partitions, batch_rows=max(lookahead // 4, 1)):
+        batches = self.store.scan(partitions, batch_rows=max(lookahead // 4, 1))
+        for batch in read_ahead(batches, self.pool):
             self._done += len(batch.get("id", ()))
             self._progress("Linking", self._done, self._spans)
             yield batch | {"start": batch["start"] + shift} if shift else batch
@@ -132,7 +136,8 @@ def write_graph(totals: Totals, folder: Path, progress: Progress) -> None:
         "default_streams": np.array([track.default_stream for track in tracks], np.uint8),
     }
     processes = [linking.process(process) for process in range(len(store.processes))]
-    linked = _core.link(str(folder / "tape"), rules, processes, matched)
+    with linking.pool:
+        linked = _core.link(str(folder / "tape"), rules, processes, matched)
     linking.problems.add_counts(linked["problems"])
 
     write_table(folder / "blocks.parquet", to_table(linked["blocks"]))
@@ -146,6 +151,7 @@ def write_graph(totals: Totals, folder: Path, progress: Progress) -> None:
         "typical_lags": linked["typical_lags"].tolist(),
         "track_shifts": linking.track_shifts(),
         "folded_names": folded_names,
-        "problems": [asdict(problem) for problem in linking.problems.to_list()],
     }
     (folder / "graph.json").write_text(json.dumps(description))
+    problems = [asdict(problem) for problem in linking.problems.to_list()]
+    (folder / "problems.json").write_text(json.dumps(problems))

@@ -60,7 +60,8 @@ def _blocking_finding(scene: Scene, name: str, calls: Column, blocked: int) -> F
     place = next((f" in {quoted(contexts.label(c))}" for c in callers), "")
     evidence = (
         f"{quoted(call)} blocks the host for {duration(blocked)} over "
-        f"{plural(int(contexts.count[chosen].sum()), 'call')} in the trace, so it cannot work ahead of the GPU."
+        f"{plural(int(contexts.count[chosen].sum()), 'call')} in the trace, so it cannot work "
+        "ahead of the GPU."
     )
     release = Edit(inside, releases=True)
     mean_bytes = _mean_bytes(scene, copies) if copies.any() else 0
@@ -120,12 +121,12 @@ def unexplained_waits(scene: Scene) -> Iterator[Finding]:
     weights = np.zeros(contexts.size, np.int64)
     unexplained = charges["cause"] == Cause.UNEXPLAINED_WAIT
     np.add.at(weights, charges["context"][unexplained], charges["ns"][unexplained])
-    names = [name for name, _ in scene.heaviest(contexts.is_span, weights, 2)]
+    names = [name for name, _ in scene.heaviest(contexts.is_span, weights, 2)] or ["a call"]
     yield Finding(
         "unexplained_wait",
         f"{duration(total)} is waiting that the trace does not explain",
-        f"Nothing traced accounts for the wait in or before {listed(map(quoted, names or ['a call']))}.",
-        "Look for GPU work queued before the profiler started, another process on the GPU, or paging.",
+        f"Nothing traced accounts for the wait in or before {listed(map(quoted, names))}.",
+        "Look for GPU work queued before tracing began, another process on the GPU, or paging.",
         "it is halved",
         (Edit(gap, 0.5),),
         names,

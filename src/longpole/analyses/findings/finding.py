@@ -12,6 +12,7 @@ from longpole.analyses.path import CriticalPath
 from longpole.analyses.replay import Scenario
 from longpole.analyses.steps import Steps
 from longpole.model.arrays import Column, Groups
+from longpole.model.concurrency import meanwhile
 from longpole.model.kinds import Kind
 from longpole.model.units import duration, share
 from longpole.waits.graph import Graph, Window
@@ -66,16 +67,11 @@ class Scene:
         self.window = window
         self.steps = steps
         self.contexts = graph.contexts
+        devices = meanwhile(lambda: DeviceUse.of(graph, window))
+        self.path = CriticalPath.of(graph, window)
+        self.devices = devices.result()
         self.yardstick = window.length
         """What a time is held against to see if it matters."""
-
-    @cached_property
-    def path(self) -> CriticalPath:
-        return CriticalPath.of(self.graph, self.window)
-
-    @cached_property
-    def devices(self) -> DeviceUse:
-        return DeviceUse.of(self.graph, self.window)
 
     @cached_property
     def kernels(self) -> Column:
@@ -107,7 +103,7 @@ class Scene:
     def heaviest(
         self, contexts: Column, weights: Column, most: int, keys: Column | None = None
     ) -> list[tuple[str, Column]]:
-        """Groups contexts by name, or by other name ids. Gives the heaviest groups' names and masks."""
+        """Groups contexts by name, or by other name ids. Gives the heaviest, with their masks."""
         keys = self.label_ids if keys is None else keys
         groups = Groups(keys[contexts])
         sums = groups.sum(weights[contexts])

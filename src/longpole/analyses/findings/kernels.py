@@ -32,7 +32,8 @@ def _describe(scene: Scene, contexts: Column) -> str:
     each = f" of {duration(time / count)} each" if count > 1 else ""
     on_path = scene.on_path(contexts)
     where = "all" if on_path == time else duration(on_path) if on_path else "none"
-    return f"{plural(count, 'launch')}{each}, {duration(time)} in all, {where} of it on the critical path"
+    summed = f", {duration(time)} in all" if count > 1 else f" of {duration(time)}"
+    return f"{plural(count, 'launch')}{each}{summed}, {where} of it on the critical path"
 
 
 def slow_fallbacks(scene: Scene) -> Iterator[Finding]:
@@ -92,7 +93,7 @@ def kernel_families(scene: Scene) -> Iterator[Finding]:
             yield Finding(
                 "kernel_family",
                 f"Speed up or fuse the {len(members)} kernels named {quoted(stem_text + '*')}",
-                f"The largest is only {scene.portion(largest)}. Together: {_describe(scene, contexts)}.",
+                f"{_describe(scene, contexts)}. The largest is only {scene.portion(largest)}.",
                 "Look for what they share: data that one writes and the next reads, or a type.",
                 "they are twice as fast",
                 (Edit(contexts, 0.5),),
@@ -133,7 +134,8 @@ def shared_gpu(scene: Scene) -> Iterator[Finding]:
         yield Finding(
             "contention",
             f"Streams share the GPU, so the second stream gains {gains}",
-            f"{stretch.describe()}. Kernels sum to {duration(summed)} but cover {duration(covered)}.",
+            f"{stretch.describe()}. Kernels sum to {duration(summed)} "
+            f"but cover {duration(covered)}.",
             "Count kernels off the critical path as a cost too: they slow the ones on it.",
             names=[stretch.name],
             always=True,

@@ -48,12 +48,13 @@ def slow_steps(scene: Scene) -> Iterator[Finding]:
     number, others = slowest[0] + 1, f" ({len(slow):,} steps are slow)" * (len(slow) > 1)
     own_name = scene.graph.names[steps.spans["name"][slowest[0]]]
     within = shlex.quote(f"{own_name}:{number}" if own_name == steps.name else own_name)
+    more = listed(f"{duration(ns)} more in {quoted(name)}" for name, ns in causes)
     yield Finding(
         "slow_step",
         f"Step {number} takes {duration(int(steps.durations[slowest[0]]))} against a usual "
         f"{duration(usual)}{others}",
-        f"Its critical path has {listed(f'{duration(ns)} more in {quoted(n)}' for n, ns in causes)}.",
-        "Look for work that only some steps do: logging, checkpoints, garbage collection, new shapes."
+        f"Its critical path has {more}.",
+        "Look for work that only some steps do: logging, checkpoints, garbage collection."
         if steps.by_kernel
         else f"See it with `longpole path --within {within}`.",
         "slow steps take the usual time",
