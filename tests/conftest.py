@@ -1,8 +1,12 @@
+import itertools
 import os
 from pathlib import Path
 
+import kineto
 import pytest
 from support import ROOT
+
+import longpole
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -22,3 +26,16 @@ def samples():
             pytest.fail(f"CI needs the sample traces in {folder}")
         pytest.skip(f"no sample traces in {folder}; set LONGPOLE_SAMPLES")
     return folder
+
+
+@pytest.fixture
+def load_records(tmp_path):
+    """Writes records as a Kineto file of their own, and loads it."""
+    numbers = itertools.count()
+
+    def load(records, **properties):
+        return longpole.load(
+            kineto.write(tmp_path / f"{next(numbers)}.json", records, **properties)
+        )
+
+    return load

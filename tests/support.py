@@ -32,3 +32,15 @@ def by_name(result, column="ns"):
 
 def problem_codes(result):
     return {problem["code"]: problem["count"] for problem in result.problems}
+
+
+def assert_path_covers(trace, **window):
+    """What holds for any trace: the path's rows are non-negative and sum to its window."""
+    path = trace.path(**window)
+    assert all(row["ns"] >= 0 for row in path.rows)
+    assert sum(row["ns"] for row in path.rows) == path.length_ns
+    return path
+
+
+def tuples(trace, query):
+    return [tuple(row.values()) for row in trace.sql(query).rows]

@@ -1,0 +1,81 @@
+"""With its buffers made tiny, Longpole gives the answers that it gives when everything fits."""
+
+import random
+
+import kineto
+import pytest
+from simulator import EVERYTHING, random_program, simulate
+from support import assert_path_covers, by_name, tuples
+
+import longpole
+from longpole.store import builder, intake, partitioner
+from longpole.waits import link
+
+
+def answers(trace):
+    return [
+        trace.stats().to_dict(),
+        trace.stats(by="top-down").rows,
+        trace.path().to_dict(),
+        trace.path(within="load_*:9", include_gpu=True).to_dict(),
+        trace.whatif({"gemm_*": 0.5, "log_*": 3}).predicted_ns,
+        trace.why("norm_*:70").to_dict(),
+        tuples(trace, "FROM spans JOIN slack USING (id) ORDER BY id"),
+        tuples(trace, "FROM edges ORDER BY ALL"),
+    ]
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_spilling_and_partitions_change_no_answer(tmp_path, monkeypatch, ranks):
+    run = simulate(random_program(0, EVERYTHING, legacy=True, ranks=ranks, length=2000))
+    for records in run.records:
+        random.Random(0).shuffle(records)
+    folder = run.write(tmp_path / "run")
+    expected = answers(longpole.load(folder))
+
+    monkeypatch.setattr(intake, "SORT_BUFFER_BYTES", 8 << 10)
+    monkeypatch.setattr(builder, "_BATCH_ROWS", 128)
+    monkeypatch.setattr(partitioner, "PARTITION_ROWS", 300)
+    monkeypatch.setattr(link, "LOOKAHEAD_ROWS", 512)
+    spilled = []
+    trace = longpole.import_trace(
+        folder,
+        store=tmp_path / "store",
+        progress=lambda *_: spilled.extend(tmp_path.glob(".draft*/scratch/spans.runs")),
+    )
+    assert spilled
+    assert len(list(trace.store_path.glob("spans/*/*.parquet"))) > 6
+    assert answers(trace) == expected
+
+
+def test_begins_and_ends_pair_across_spills(load_records, monkeypatch):
+    monkeypatch.setattr(intake, "SORT_BUFFER_BYTES", 4 << 10)
+    events = [
+        {"ph": phase, "name": "tick", "ts": 1 + n + (phase == "E")}
+        for n in range(2000)
+        for phase in "BE"
+    ]
+    trace = load_records(events)
+    assert tuples(trace, "SELECT dur, depth, count(*) FROM spans GROUP BY ALL") == [(1000, 0, 2000)]
+
+
+@pytest.mark.parametrize("host_rows_between", [20, 2000])
+def test_work_that_runs_far_behind_its_launch_is_still_linked(
+    load_records, monkeypatch, host_rows_between
+):
+    monkeypatch.setattr(link, "LOOKAHEAD_ROWS", 512)
+    trace = load_records(
+        [
+            kineto.call("cudaLaunchKernel", 0, 5, 1),
+            kineto.span("backward", 5, 5),
+            kineto.call("cudaLaunchKernel", 5, 5, 2),
+            *(kineto.span("op", 10 + n, 1, "cpu_op") for n in range(host_rows_between)),
+            kineto.call("cudaDeviceSynchronize", 2010, 7005, 3),
+            kineto.kernel("long", 10, 5000, 1),
+            kineto.kernel("queued", 5011, 4000, 2),
+        ]
+    )
+    path = assert_path_covers(trace)
+    assert (by_name(path)["queued"], path.problems) == (4_000_000, [])
+    assert by_name(trace.stats(by="flat"), "gpu_ns")["backward"] == 4_000_000
+    assert trace.whatif({"queued": 0.5}).saving_ns == 2_000_000
