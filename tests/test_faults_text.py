@@ -35,6 +35,53 @@ def with_odd_record(name=b"odd", args=b"{}"):
 
 
 @pytest.mark.parametrize(
+    ("written", "read", "problem"),
+    [
+        (b"a\xffb", "a\ufffdb", "invalid_text"),
+        (b"caf\xe9", "caf\ufffd", "invalid_text"),
+        (b"\xe2\x82", "\ufffd\ufffd", "invalid_text"),
+        (b"\xed\xa0\x80", "\ufffd" * 3, "invalid_text"),
+        (b'say "hi" twice', 'say "hi" twice', "repaired_json"),
+        (b'one " quote', 'one " quote', "repaired_json"),
+        (b'f("a", "b")', 'f("a", "b")', "repaired_json"),
+        (b'x["key"]', 'x["key"]', "repaired_json"),
+        (b'""', '""', "repaired_json"),
+        (b"tab\tand\nline\x01", "tab\tand\nline\x01", "repaired_json"),
+        (rb"C:\Users\me", r"C:\Users\me", "repaired_json"),
+        (rb"\u12 short", r"\u12 short", "repaired_json"),
+        (b"C:\\Users\\", "C:\\Users\\", "repaired_json"),
+        (rb"caf\u00e9 \ud83d\ude00 \"q\"", 'café 😀 "q"', None),
+        (rb"half \ud83d", "half \ufffd", None),
+        (rb"}, {\"ph\": \"X\"}, ]}", '}, {"ph": "X"}, ]}', None),
+    ],
+)
+def test_a_damaged_name_is_kept_and_reported(load, written, read, problem):
+    stats = load(with_odd_record(name=written)).stats()
+    assert by_name(stats, "total_ns") == TOTALS | {read: 7000}
+    assert problem_codes(stats) == ({problem: 1} if problem else {})
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        b'{"x": NaN, "kept": 1}',
+        b'{"x": -Infinity, "kept": 1}',
+        b'{"x": inf, "kept": 1}',
+        b'{"x": , "kept": 1}',
+        b'{"kept": 1,}',
+        b'{"x": [1, 2,], "kept": 1}',
+        b'{"x": "C:\\Users", "kept": 1}',
+        b'{"x": "\xff", "kept": 1}',
+    ],
+)
+def test_damaged_arguments_cost_neither_the_span_nor_the_other_arguments(load, args):
+    trace = load(with_odd_record(args=args))
+    assert by_name(trace.stats(), "total_ns") == TOTALS | {"odd": 7000}
+    kept = "SELECT args->>'kept' FROM spans JOIN args USING (id) WHERE name = 'odd'"
+    assert tuples(trace, kept) == [("1",)]
+
+
+@pytest.mark.parametrize(
     ("old", "new"),
     [(b"\n]", b",\n]"), (b"},\n", b"}\n"), (b"},\n", b"},,\n"), (b"}},", b"},},")],
     ids=["trailing", "missing", "doubled", "in records"],
@@ -91,6 +138,17 @@ def large():
     return kineto.text(kineto.steps(3000))
 
 
+@pytest.mark.parametrize("suffix", kineto.PACKERS)
+@pytest.mark.parametrize("share", [0.3, 0.9])
+def test_a_large_file_cut_off_keeps_its_start(load, large, suffix, share):
+    packed = kineto.PACKERS[suffix](large)
+    trace = load(packed[: int(len(packed) * share)], suffix)
+    stats = trace.stats()
+    assert share - 0.1 < stats.totals["spans"] / 21_000 < share + 0.1
+    assert problem_codes(stats) == {"cut_off": 1}
+    assert_path_covers(trace)
+
+
 def test_a_cut_gzip_gives_all_that_zlib_can_recover(load, large):
     cut = kineto.PACKERS[".gz"](large)[:50_000]
     recovered = zlib.decompressobj(31).decompress(cut)
@@ -104,10 +162,31 @@ def test_a_missing_checksum_is_reported(load, suffix):
     assert problem_codes(stats) == {"cut_off": 1}
 
 
+@pytest.mark.parametrize("byte", [b"\0", b"\xff", b'"', b"{", b"]", b"}", b"x"])
+def test_damage_in_a_large_file_costs_only_the_records_that_it_touches(load, large, byte):
+    damaged, junk = bytearray(large), byte * 301
+    places = [5000, (1 << 20) - 150, 1_500_037, 1_700_081, (2 << 20) - 320, 2_500_000]
+    places.append(large.index(b"\n", 2_700_000))
+    for place in places:
+        damaged[place : place + len(junk)] = junk
+    stats = load(damaged).stats()
+    assert 21_000 - 4 * len(places) <= stats.totals["spans"] < 21_000
+    assert "unreadable_record" in problem_codes(stats)
+
+
 def test_a_second_trace_in_one_file_is_reported(load):
     stats = load(kineto.text(STEPS) * 2).stats()
     assert by_name(stats, "total_ns") == TOTALS
     assert problem_codes(stats) == {"unreadable_record": len(STEPS)}
+
+
+@pytest.mark.parametrize("before", [1, 2, 3])
+def test_a_stray_bracket_at_the_end_of_a_chunk_does_not_end_the_events(load, large, before):
+    cut = 1 << 20
+    for _ in range(before):
+        cut = large.rindex(b",\n", 0, cut)
+    stats = load(large[:cut] + b"]" + large[cut + 1 :]).stats()
+    assert (stats.totals["spans"], problem_codes(stats)) == (21_000, {"unreadable_record": 1})
 
 
 def test_events_quoted_in_arguments_are_not_taken_for_records(load):
@@ -117,6 +196,14 @@ def test_events_quoted_in_arguments_are_not_taken_for_records(load):
     stats = load(kineto.text(records)).stats()
     assert by_name(stats, "count") == {"outer": 800}
     assert not stats.problems
+
+
+def test_an_array_of_events_in_arguments_costs_at_most_a_reported_record_a_chunk(load):
+    """A chunk is cut without parsing what came before, so it cannot know how deep it is."""
+    inner = [kineto.span("inner", 0, 1)] * 30
+    stats = load(kineto.text([kineto.span("outer", n, 1, all=inner) for n in range(800)])).stats()
+    lost = 800 - by_name(stats, "count")["outer"]
+    assert lost <= min(problem_codes(stats).get("unreadable_record", 0), 3)
 
 
 def test_a_record_larger_than_a_chunk_is_read(load):

@@ -16,6 +16,7 @@ class EventParser {
  public:
   // The usual case: nothing is damaged. False asks for `parse_mending`.
   bool parse_whole(std::string_view text, ChromeChunk& chunk) {
+    if (has_bad_escape(text)) return false;
     reserve(text.size() + 2);
     size_t length = 0;
     if (simdjson::minify(text.data(), text.size(), buffer_.data() + 1, length)) return false;
@@ -35,13 +36,13 @@ class EventParser {
     if (!document.at_end() && !document.current_location().get(rest)) {
       chunk.trailer.emplace(rest, buffer_.data() + length + 1 - rest);
     }
-    return true;
+    return !chunk.trailer || !events_go_on(*chunk.trailer);
   }
 
   void parse_mending(std::string_view text, ChromeChunk& chunk) {
     ProblemCounts& problems = chunk.rows.problems;
     for (size_t at = 0; (at = text.find_first_not_of(" \t\r\n,", at)) != text.npos;) {
-      if (text[at] == ']') {
+      if (text[at] == ']' && !events_go_on(text.substr(at + 1))) {
         chunk.trailer = text.substr(at + 1);
         return;
       }

@@ -15,6 +15,14 @@ constexpr size_t npos = std::string_view::npos;
 constexpr size_t kDeepest = 256;
 constexpr int kMostStrayQuotes = 256;
 
+// Of the escape that `text` starts with; 0 where JSON has none such.
+size_t escape_length(std::string_view text) {
+  if (text.size() < 2) return 0;
+  if (std::string_view("\"\\/bfnrt").find(text[1]) != npos) return 2;
+  const auto is_hex = [](unsigned char digit) { return std::isxdigit(digit) != 0; };
+  return text[1] == 'u' && std::ranges::count_if(text.substr(2, 4), is_hex) == 4 ? 6 : 0;
+}
+
 class Mender {
  public:
   Mender(std::string_view text, size_t begin) : text_(text), at_(begin) {}
@@ -104,7 +112,8 @@ class Mender {
       if (next == '\0' || (next == '"' && ++stray_quotes_ > kMostStrayQuotes)) return false;
       if (next >= 0x80) {
         multibyte();
-      } else if (const size_t length = next == '\\' ? escape_length() : 0) {
+      } else if (const size_t length =
+                     next == '\\' && !ends_path() ? escape_length(text_.substr(at_)) : 0) {
         out += text_.substr(at_, length), at_ += length;
       } else if (next < 0x20 || next == '"' || next == '\\') {
         char escaped[8];
@@ -117,11 +126,11 @@ class Mender {
     return false;
   }
 
-  size_t escape_length() const {
-    if (std::string_view("\"\\/bfnrt").find(peek(at_ + 1)) != npos) return 2;
-    const std::string_view digits = text_.substr(std::min(at_ + 2, text_.size()), 4);
-    const auto is_hex = [](unsigned char digit) { return std::isxdigit(digit) != 0; };
-    return peek(at_ + 1) == 'u' && std::ranges::count_if(digits, is_hex) == 4 ? 6 : 0;
+  // A Windows path may end in a backslash, which then seems to escape the closing quote.
+  bool ends_path() const {
+    const size_t comma = skip_space(at_ + 2);
+    return peek(at_ + 1) == '"' && open_.back() == '}' && peek(comma) == ',' &&
+           peek(skip_space(comma + 1)) == '"' && ends_value(at_ + 1);
   }
 
   void multibyte() {
@@ -151,6 +160,21 @@ bool starts_event(std::string_view text, size_t at) {
 
 std::optional<MendedRecord> mend_record(std::string_view text, size_t begin) {
   return text[begin] == '{' ? Mender(text, begin).run() : std::nullopt;
+}
+
+bool has_bad_escape(std::string_view text) {
+  for (size_t at = 0; (at = text.find('\\', at)) != npos; at += 2) {
+    if (escape_length(text.substr(at)) == 0) return true;
+  }
+  return false;
+}
+
+bool events_go_on(std::string_view text) {
+  const size_t next = next_record_start(text, 0);
+  if (next == npos) return false;
+  // An event that opens an array belongs to another trace.
+  const size_t before = text.substr(0, next).find_last_not_of(kSpace);
+  return before == npos || text[before] != '[';
 }
 
 size_t next_record_start(std::string_view text, size_t from) {

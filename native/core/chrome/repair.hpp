@@ -18,6 +18,12 @@ struct MendedRecord {
 // Reads the object that starts at `begin`. Fails where it is cut short or beyond repair.
 std::optional<MendedRecord> mend_record(std::string_view text, size_t begin);
 
+// The fast parser passes over strings without looking at their escapes.
+bool has_bad_escape(std::string_view text);
+
+// Whether the event array goes on in `text`, which follows a bracket that seemed to close it.
+bool events_go_on(std::string_view text);
+
 // Where the first whole trace event at or after `from` starts, or npos.
 size_t next_record_start(std::string_view text, size_t from);
 

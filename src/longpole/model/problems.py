@@ -137,6 +137,9 @@ class Problems:
         self._by_code: dict[str, Problem] = {}
         self.extend(problems)
 
+    def __contains__(self, code: str) -> bool:
+        return code in self._by_code
+
     def add(self, code: str, count: int = 1, detail: str = "") -> None:
         if code not in CATALOGUE:
             raise KeyError(code)

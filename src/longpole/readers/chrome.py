@@ -24,6 +24,7 @@ MOST_RECORD_BYTES = 64 << 20
 """The limit on one record, and on the text before and after the event array."""
 _CHUNK_BYTES = 1 << 20
 _EVENTS_KEY = re.compile(rb'"traceEvents"\s*:\s*\[')
+_PHASE_KEY = re.compile(rb'"ph"\s*:')
 _BARE_ARRAY = re.compile(rb'\s*\[(?=\s*\]?\s*\Z|\s*\{.*?"ph"\s*:)', re.DOTALL)
 
 
@@ -96,13 +97,9 @@ def _properties(text: bytes) -> dict[str, Any]:
     return found
 
 
-def _check_end(file: InputFile, header: bytes, trailer: bytes | None, sink: Sink) -> None:
+def _is_closed(header: bytes, trailer: bytes | None) -> bool:
     # The format lets a bare array go without its closing bracket.
-    if header and not (trailer or b"").rstrip(b" \t\r\n\0\x1a").endswith(b"}"):
-        sink.problems.add("cut_off", detail=file.path.name)
-    if trailer and re.search(rb'"ph"\s*:', trailer):
-        detail = f"{file.path.name} has events after the end of its event array"
-        sink.problems.add("unreadable_record", len(re.findall(rb'"ph"\s*:', trailer)), detail)
+    return not header or (trailer or b"").rstrip(b" \t\r\n\0\x1a").endswith(b"}")
 
 
 def _read(files: Sequence[InputFile], sink: Sink) -> None:
@@ -116,6 +113,9 @@ def _read(files: Sequence[InputFile], sink: Sink) -> None:
     trailer: bytes | None = None
     is_kineto = inside_record = False
     for text, chunk in _parse_ahead(_chunks(itertools.chain([first], blocks))):
+        if trailer is not None and not _PHASE_KEY.search(trailer) and _PHASE_KEY.search(text):
+            # The bracket that seemed to close the array, just before this chunk, was damage.
+            trailer, inside_record = None, True
         if trailer is not None:
             # The middle of a huge trailer holds nothing that is read.
             trailer = trailer[:MOST_RECORD_BYTES] + text
@@ -127,10 +127,11 @@ def _read(files: Sequence[InputFile], sink: Sink) -> None:
         labels.add(chunk.metadata)
         ids, offsets, args = chunk.commit(sink.collector, track_keys)
         sink.add_args(ids, text_array(offsets, args))
-    if inside_record:
+    # A cut in a compressed file has been reported already.
+    if (inside_record or not _is_closed(header, trailer)) and "cut_off" not in sink.problems:
         sink.problems.add("cut_off", detail=file.path.name)
-    else:
-        _check_end(file, header, trailer, sink)
+    detail = f"{file.path.name} has events after the end of its event array"
+    sink.problems.add("unreadable_record", len(_PHASE_KEY.findall(trailer or b"")), detail)
 
     properties = _properties(header + (trailer or b""))
     if isinstance(base := properties.get("baseTimeNanoseconds"), int | float) and 0 < base < 2**62:
