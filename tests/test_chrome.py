@@ -93,6 +93,12 @@ def test_async_spans_pair_by_category_and_id_across_threads(load, begin, end):
     assert not assert_path_covers(trace).problems
 
 
+def test_local_async_ids_belong_to_their_process(load):
+    ends = [("b", 10, 1), ("b", 20, 2), ("e", 30, 1), ("e", 70, 2)]
+    trace = load(*(event(ph, "job", ts, pid=pid, id2={"local": "0x1"}) for ph, ts, pid in ends))
+    assert [row[1:3] for row in tuples(trace, SPANS)] == [(10, 20), (20, 50)]
+
+
 def test_each_series_of_a_counter_is_a_track(load):
     trace = load(
         event("C", "heap", 1, args={"used": 1.5, "free": "2", "note": "full"}),

@@ -60,6 +60,12 @@ uint64_t scope_hash(std::initializer_list<std::string_view> parts) {
   return hash;
 }
 
+// What pairs the ends of an async span or a flow.
+uint64_t id_scope(std::string_view purpose, const ChromeEvent& event) {
+  const bool is_local = event.id.starts_with("{\"local\"");
+  return scope_hash({purpose, event.category, event.id, is_local ? event.pid : ""});
+}
+
 // CUPTI writes "no stream" as the largest 32-bit number.
 int64_t stream_number(std::string_view token) {
   const int64_t stream = parse_integer(token, kUnknown);
@@ -184,7 +190,7 @@ void ChromeRows::add_async(const ChromeEvent& event, Time start, bool is_end) {
                      .id = new_id(event),
                      .track = track(kAside, event.pid, {}, either(event.category, "async")),
                      .name = name(event.name)};
-  halves_.push_back({start, span, scope_hash({"async", event.category, event.id}), is_end});
+  halves_.push_back({start, span, id_scope("async", event), is_end});
 }
 
 void ChromeRows::add_instant(const ChromeEvent& event, Time start) {
@@ -205,7 +211,7 @@ void ChromeRows::add_counters(const ChromeEvent& event, Time start) {
 
 void ChromeRows::add_flow(const ChromeEvent& event, Time start, char phase) {
   OperationRow row{.start = start,
-                   .event = static_cast<int64_t>(scope_hash({event.category, event.id}) >> 1),
+                   .event = static_cast<int64_t>(id_scope("flow", event) >> 1),
                    .track = track(kThread, event.pid, event.tid)};
   // A step is the end of one arrow and the start of the next.
   for (const Operation end : {Operation::FLOW_IN, Operation::FLOW_OUT}) {
