@@ -132,6 +132,12 @@ def test_a_file_cut_anywhere_keeps_every_whole_record(load):
         assert problem_codes(stats) == {"cut_off": 1}, whole[:cut]
 
 
+@pytest.mark.parametrize("kept", [0, 1, 10, 30])
+def test_a_file_cut_before_its_events_is_said_to_be_cut(load, kept):
+    with pytest.raises(longpole.LongpoleError, match=r"0\.json: .*(is empty|ends before)"):
+        load(kineto.text(STEPS)[:kept])
+
+
 @pytest.fixture(scope="module")
 def large():
     """Three megabytes, so that it is parsed in several chunks."""

@@ -169,6 +169,15 @@ def test_ranks_with_equal_times_are_not_one_run(tmp_path):
     assert longpole.load(tmp_path).stats().totals["kernels"] == 12
 
 
+@pytest.mark.parametrize("content", [b"", b'{"schemaVersion": 1, "devicePro', b"\x1f\x8b\x08junk"])
+def test_a_ruined_file_in_a_folder_is_reported_and_the_rest_are_read(tmp_path, content):
+    kineto.write(tmp_path / "0.json", steps())
+    (tmp_path / "1.json").write_bytes(content)
+    stats = longpole.load(tmp_path).stats()
+    assert stats.totals["kernels"] == 6
+    assert problem_codes(stats) == {"unreadable_file": 1}
+
+
 def two_ranks():
     return simulate(random_program(1, EVERYTHING, ranks=2))
 

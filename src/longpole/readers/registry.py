@@ -6,7 +6,7 @@ from pathlib import Path
 from longpole.model.errors import LongpoleError
 from longpole.model.problems import Problems
 from longpole.readers import chrome
-from longpole.readers.inputs import InputFile
+from longpole.readers.inputs import HEAD_BYTES, InputFile
 from longpole.readers.rocprofv3 import csv_reader, json_reader, rocpd_reader
 from longpole.readers.source import Source
 
@@ -16,9 +16,17 @@ READERS = (rocpd_reader.READER, json_reader.READER, csv_reader.READER, chrome.RE
 _TRACE_SUFFIXES = {".csv", ".json", ".gz", ".xz", ".zst", ".db"}
 
 
+def _is_cut_json(file: InputFile) -> bool:
+    text = file.head.strip()
+    return len(file.head) < HEAD_BYTES and text.startswith(b"{") and not text.endswith(b"}")
+
+
 def _refusal(file: InputFile) -> LongpoleError:
     if not file.head.strip():
         cause = "is empty" if file.size < 64 else "is damaged from its first block"
+        return LongpoleError(file, cause, "Check that the profiler finished, or copy it again")
+    if _is_cut_json(file):
+        cause = "is JSON that ends before its first event"
         return LongpoleError(file, cause, "Check that the profiler finished, or copy it again")
     formats = ", ".join(reader.format for reader in READERS)
     return LongpoleError(file, "is not a trace in a known format", f"Give one of: {formats}")
@@ -40,6 +48,6 @@ def find_sources(inputs: dict[Path, Sequence[Path]], problems: Problems) -> list
             formats = ", ".join(reader.format for reader in READERS)
             raise LongpoleError(named, "holds no trace", f"Give a folder with one of: {formats}")
     for path, file in unclaimed.items():
-        if path.suffix in _TRACE_SUFFIXES and not file.head.strip():
+        if path.suffix in _TRACE_SUFFIXES and (not file.head.strip() or _is_cut_json(file)):
             problems.add("unreadable_file", detail=f"{path.name} {_refusal(file).cause}")
     return sources
