@@ -81,6 +81,13 @@ def test_damaged_arguments_cost_neither_the_span_nor_the_other_arguments(load, a
     assert tuples(trace, kept) == [("1",)]
 
 
+@pytest.mark.parametrize("args", ['{"x":None}', '{"x":0x7f00}', '{"x":"a"b"c"}'])
+def test_arguments_that_are_no_json_are_kept_as_text(load, args):
+    trace = load(with_odd_record(args=args.encode()))
+    kept = "SELECT args->>'$' FROM spans JOIN args USING (id) WHERE name = 'odd'"
+    assert tuples(trace, kept) == [(args,)]
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [(b"\n]", b",\n]"), (b"},\n", b"}\n"), (b"},\n", b"},,\n"), (b"}},", b"},},")],

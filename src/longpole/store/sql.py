@@ -50,7 +50,10 @@ _VIEWS = {
         FROM stored_counters c JOIN tracks t USING (track)""",
     "operations": f"""
         SELECT * REPLACE ({_label("operation", Operation)} AS operation) FROM stored_operations""",
-    "args": "SELECT id, args::JSON AS args FROM stored_args WHERE json_valid(args)",
+    # Import does not look inside most arguments. Those that are no JSON are shown as one string.
+    "args": """
+        SELECT id, CASE WHEN json_valid(args) THEN args::JSON ELSE to_json(args) END AS args
+        FROM stored_args""",
 }
 _GRAPH_VIEWS = {
     "edges": f"""
