@@ -140,6 +140,31 @@ def hostile(tmp_path):
     return path
 
 
+@pytest.mark.parametrize(
+    "command",
+    [["stats"], ["stats", "--by", "track"], ["stats", "--by", "top-down"],
+     ["report"], ["path", "--within", "*"],
+     ["whatif", "--scale", f"{HOSTILE[0]}=2"], ["why", "--span", HOSTILE[0]],
+     ["why", "--span", HOSTILE[0] + "!"], ["sql", "-q", "FROM spans, tracks"]],
+    ids=lambda command: command[0],
+)  # fmt: skip
+def test_a_terminal_gets_no_control_characters(cli, hostile, command):
+    _, out, err = cli(*command, str(hostile))
+    assert "\\x1b" in out + err
+    assert (out + err).replace("\n", "").isprintable()
+
+
+def test_hostile_names_stay_text_in_json_sql_csv_and_html(hostile):
+    trace = longpole.load(hostile)
+    assert tuples(trace, "SELECT name FROM spans ORDER BY start") == [(name,) for name in HOSTILE]
+    assert {row["name"] for row in json.loads(trace.stats().to_json())["rows"]} == set(HOSTILE)
+    cells = {row["name"] for row in csv.DictReader(io.StringIO(trace.stats().to_csv(), ""))}
+    assert cells == set(HOSTILE) - {"=1+1"} | {"'=1+1"}
+    for result in (trace.stats(), trace.why(HOSTILE[2]), trace.sql('SELECT 1 AS "<script>"')):
+        assert "&lt;script&gt;" in result._repr_html_()
+        assert "<script" not in result._repr_html_()
+
+
 def test_a_terminal_that_knows_only_ascii_gets_an_answer(tmp_path):
     trace = kineto.write(tmp_path / "run.json", [kineto.span("größe", 0, 5)])
     done = run("stats", trace, env=os.environ | {"PYTHONIOENCODING": "ascii"})

@@ -110,6 +110,25 @@ def test_a_launch_whose_kernel_is_lost_leaves_an_unexplained_wait(load_records):
     assert by_name(path)["unexplained wait"] == 3 * 490 * US
 
 
+@pytest.mark.parametrize(
+    "properties",
+    [
+        {"distributedInfo": None, "deviceProperties": None},
+        {"distributedInfo": {"rank": "first", "world_size": []}, "deviceProperties": [1, {}]},
+        {"distributedInfo": {"rank": -1}, "baseTimeNanoseconds": "soon", "host_name": "\ud800"},
+    ],
+)
+def test_useless_metadata_changes_nothing(load_records, properties):
+    labels = [
+        {"ph": "M", "name": "thread_name"},
+        {"ph": "M", "name": "process_name", "args": 3},
+        {"ph": "M", "name": "thread_name", "pid": 100, "tid": 100, "args": {"name": "\ud800"}},
+    ]
+    trace = load_records([*labels, *steps()], **properties)
+    assert trace.path().rows == load_records(steps()).path().rows
+    assert tuples(trace, "SELECT DISTINCT rank FROM tracks") == [(0,)]
+
+
 @pytest.mark.parametrize("skew", [-5e6, -700, -50, 50, 700, 5e6])
 def test_a_gpu_clock_that_is_off_is_aligned(load_records, skew):
     late = [record | {"ts": record["ts"] + 1e7} for record in steps(10)]

@@ -40,7 +40,9 @@ class Manifest:
 
     def write(self, folder: Path) -> None:
         draft = folder / UNFINISHED
-        draft.write_text(json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}))
+        text = json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, ensure_ascii=False)
+        # Labels and file names may hold lone surrogates, which Arrow and DuckDB refuse.
+        draft.write_text(text, encoding="utf-8", errors="replace")
         draft.rename(folder / MANIFEST)
 
     @classmethod
