@@ -201,6 +201,17 @@ def two_ranks():
     return simulate(random_program(1, EVERYTHING, ranks=2))
 
 
+@pytest.mark.parametrize("offset", [-9e5, -3000, 3000, 3.6e9])
+def test_rank_clocks_that_disagree_are_aligned_on_collectives(tmp_path, offset):
+    run = two_ranks()
+    agreed = longpole.load(run.write(tmp_path / "agreed")).path()
+    for record in run.records[1]:
+        record["ts"] += offset
+    path = longpole.load(run.write(tmp_path / "apart")).path()
+    assert path.rows == agreed.rows
+    assert problem_codes(path) == {"rank_clock_shifted": 1}
+
+
 def test_a_collective_that_one_rank_lacks_is_reported_and_the_rest_match(tmp_path):
     run = two_ranks()
     run.records[1].remove(next(r for r in run.records[1] if r["name"] == ALL_REDUCE))
@@ -208,6 +219,18 @@ def test_a_collective_that_one_rank_lacks_is_reported_and_the_rest_match(tmp_pat
     assert problem_codes(assert_path_covers(trace)) == {"unmatched_collective": 1}
     joined = "SELECT count(DISTINCT target) FROM edges WHERE kind = 'collective'"
     assert tuples(trace, joined) == [(4,)]
+
+
+def test_concurrent_collectives_pair_up_though_ranks_start_them_in_another_order(tmp_path):
+    for rank, starts in enumerate([(10, 20), (300, 200)]):
+        records = [
+            kernel(ALL_REDUCE, ts, 1000 * n - ts, n, 20 + n) for n, ts in enumerate(starts, 1)
+        ]
+        kineto.write(tmp_path / f"{rank}.json", records, distributedInfo={"rank": rank})
+    joined = """SELECT DISTINCT s.correlation, t.correlation FROM edges
+                JOIN spans s ON s.id = source JOIN spans t ON t.id = target
+                WHERE edges.kind = 'collective' ORDER BY ALL"""
+    assert tuples(longpole.load(tmp_path), joined) == [(1, 1), (2, 2)]
 
 
 def test_a_missing_rank_is_reported(tmp_path):

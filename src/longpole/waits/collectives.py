@@ -13,12 +13,14 @@ _COLUMNS = ("id", "process", "start", "end", "name", "group")
 # Ranks' traces may begin this many collectives apart.
 _MOST_LAG = 8
 _END_JITTER_NS = 20_000
+# No rank ends collective after collective this much later than another.
+_MOST_END_DELAY_NS = 1_000_000
 
 
 def find_collectives(
     store: Store, roles: Column, shifts: Mapping[tuple[int, int | None], int]
 ) -> Columns:
-    """Each process's collective kernels, in order of their start."""
+    """Each process's collective kernels, in order of their end, on which ranks agree."""
     found = [{name: np.empty(0, np.int64) for name in _COLUMNS}]
     is_collective = roles == Role.COLLECTIVE
     clocks = store.clocks() if is_collective.any() and len(store.processes) > 1 else {}
@@ -34,7 +36,7 @@ def find_collectives(
             values = (rows["id"], np.full(len(start), process), start, start + rows["dur"])
             found.append(dict(zip(_COLUMNS, (*values, rows["name"], group), strict=True)))
     kernels = concatenate(found)
-    return take(kernels, np.lexsort((kernels["start"], kernels["process"])))
+    return take(kernels, np.lexsort((kernels["end"], kernels["process"])))
 
 
 def _groups(store: Store, process: int, device: int) -> tuple[Column, Column]:
@@ -90,7 +92,8 @@ def _offset(reference: Columns, own: Columns) -> int:
             apart = (left["start"] > right["end"]) | (right["start"] > left["end"])
             fits.append((max(spread, _END_JITTER_NS), abs(offset), offset, bool(apart.any())))
     spread, size, offset, impossible = min(fits)
-    return offset if impossible and size > 3 * spread else 0
+    steady = fewest >= 3 and size > max(_MOST_END_DELAY_NS, 20 * spread)
+    return offset if steady or (impossible and size > 3 * spread) else 0
 
 
 def match_collectives(kernels: Columns, store: Store, problems: Problems) -> Columns:
