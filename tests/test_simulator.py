@@ -62,9 +62,42 @@ def true_slack(program):
     }
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_with_records_whatif_and_slack_equal_a_rerun(traced, family, seed):
+    program, trace = traced(family, seed, True)
+    assert not trace.path().problems
+    for scale in random_changes(program, seed):
+        rerun = simulate(program, scale).length
+        assert trace.whatif(scale).predicted_ns / US == pytest.approx(rerun, abs=LATENCY_US), scale
+    slack = {row["name"]: row["min_slack_ns"] / US for row in trace.slack().rows}
+    expected = true_slack(program)
+    assert {name: slack[name] for name in expected} == pytest.approx(expected, abs=LATENCY_US)
+
+
 SHORT = Step("launch", 20, work=(("gemm_0", 1000),))
 SHORT_ON_LEGACY = Step("launch", LEGACY, work=SHORT.work)
 PAUSE = Step("host", work=(("load_0", 2000),))
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [SHORT, PAUSE, Step("stream_sync", LEGACY)],
+        [SHORT, Step("record", LEGACY), PAUSE, Step("event_sync")],
+        [SHORT_ON_LEGACY, Step("record", 20), PAUSE, Step("event_sync")],
+        [Step("launch", 21, work=SHORT.work), Step("record", 21), Step("wait", LEGACY), PAUSE,
+         Step("launch", 20, work=(("norm_0", 500),)), Step("stream_sync", 20)],
+    ],
+    ids=["sync", "record on it", "record beside it", "wait"],
+)  # fmt: skip
+def test_not_only_kernels_take_turns_with_the_legacy_stream(tmp_path, steps):
+    warm_up = [Step("launch", s, work=(("warm_up", 500),)) for s in (21, 20, LEGACY)]
+    ending = [Step("host", work=(("log_0", 3000),)), Step("device_sync")]
+    program = Program([[[*warm_up, Step("device_sync"), *steps, *ending]]], frozenset({20}))
+    whatif = longpole.load(simulate(program).write(tmp_path)).whatif({"gemm_0": 4})
+    rerun = simulate(program, {"gemm_0": 4}).length
+    assert whatif.predicted_ns / US == pytest.approx(rerun, abs=LATENCY_US)
 
 
 @pytest.mark.parametrize("sync_records", [True, False])
@@ -94,3 +127,27 @@ def test_what_holds_with_or_without_records(traced, tmp_path, family, seed, sync
     shuffled = longpole.load(run.write(tmp_path, sync_records))
     assert shuffled.path().rows == path.rows
     assert shuffled.slack().rows == trace.slack().rows
+
+
+@pytest.mark.parametrize(
+    ("family", "floor"),
+    [
+        ("streams", 36),
+        ("events", 36),
+        ("copies and graphs", 38),
+        ("legacy stream", 40),
+        ("ranks", 39),
+    ],
+)
+def test_without_records_most_whatifs_are_within_two_percent(traced, family, floor):
+    """The floors are as measured. These programs choose streams and events at random, so a wait
+    that did not bind leaves no sign of what it was for, and inference cannot be always right."""
+    close = []
+    for seed in SEEDS:
+        program, trace = traced(family, seed, False)
+        for scale in random_changes(program, seed):
+            whatif = trace.whatif(scale)
+            error = whatif.predicted_ns - simulate(program, scale).length * US
+            close.append(abs(error) <= 0.02 * whatif.baseline_ns)
+    assert len(close) == 40
+    assert sum(close) >= floor

@@ -36,10 +36,10 @@ void StreamRules::must_wait(const SpanRow& span, Dependencies dependencies,
                             Dependencies& host_waits) {
   for (Dependency& dependency : dependencies) {
     const Time late = dependency.source->end() - span.end();
-    if (late > kDrift) continue;
+    if (late > (dependency.hypothesis == 0 ? kDrift : kRounding)) continue;
     if (late > kRounding) ++scribe_.problems["ends_after_sync"];
     dependency.kind = EdgeKind::SYNC;
-    dependency.source->synced = true;
+    dependency.source->synced |= dependency.hypothesis == 0;
     host_waits.push_back(std::move(dependency));
   }
 }
@@ -76,6 +76,8 @@ void StreamRules::sync_stream(Caller& caller, const SpanRow& span, const Call& c
   }
   if (!stream) return;
   Dependencies tail = stream->tail(EdgeKind::SYNC, evidence);
+  if (stream->is_default)
+    std::ranges::move(default_stream_waits(*stream), std::back_inserter(tail));
   // Copies whose stream is unknown, and waits that no launch has followed, are likely this one's.
   std::vector<BlindWait> waits = std::exchange(caller.blind_waits, {});
   waits.insert(waits.end(), stream->blind_waits.begin(), stream->blind_waits.end());

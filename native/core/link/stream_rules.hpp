@@ -27,7 +27,10 @@ class StreamRules {
  private:
   void queue(Caller& caller, const WorkRef& work);
   void link_graph(const std::vector<WorkRef>& nodes);
+  int32_t blocking_hypothesis(const Stream& one, const Stream& other);
+  Dependencies default_stream_waits(const Stream& stream);
   void order_with_default_stream(Work& work);
+  void queue_marker(Stream& stream);
   void order_with_engine(const Caller& caller, Work& work);
   void resolve_blind_waits(std::vector<BlindWait>& waits, Work& work);
   void fill_queue(Stream& stream, const SpanRow& span, const WorkRef& work,
@@ -40,6 +43,7 @@ class StreamRules {
   Scribe& scribe_;
   Streams& streams_;
   int64_t queue_depth_;
+  int64_t actions_ = 0;
   std::vector<Stream*> recent_;  // of all threads, latest first
   FlatMap<Dependencies> events_;
   // Latest first; each has the last work of its thread's recent streams.

@@ -24,6 +24,7 @@ struct Stream {
   FlatMap<Time> awaited_until;  // by track: when the last work that it waited for was submitted
   std::deque<WorkRef> in_flight;
   std::deque<std::pair<int64_t, WorkRef>> milestones;  // every so many launches, with their number
+  int64_t last_action = 0;  // launches, records and waits are numbered across all streams
   int64_t launches = 0;
   int64_t depth = 0;
 

@@ -19,10 +19,14 @@ bool already_awaited(Stream& stream, const Work& source) {
 
 void hold(Stream& stream, Dependency dependency) {
   // Later work of a stream stands for its earlier work.
-  std::erase_if(stream.held, [&](const Dependency& held) {
-    return held.source->stream == dependency.source->stream &&
-           held.source->end() <= dependency.source->end() && dependency.hypothesis == 0;
-  });
+  const auto covers = [](const Dependency& later, const Dependency& earlier) {
+    return later.source->stream == earlier.source->stream &&
+           later.source->end() >= earlier.source->end() &&
+           (later.hypothesis == 0 || later.hypothesis == earlier.hypothesis);
+  };
+  std::erase_if(stream.held, [&](const Dependency& held) { return covers(dependency, held); });
+  const auto covers_it = [&](const Dependency& held) { return covers(held, dependency); };
+  if (std::ranges::any_of(stream.held, covers_it)) return;
   if (stream.held.size() < kMostHeld) stream.held.push_back(std::move(dependency));
 }
 
@@ -65,7 +69,9 @@ void StreamRules::queue(Caller& caller, const WorkRef& work) {
   Stream& stream = *work->stream;
   for (Dependency& held : std::exchange(stream.held, {})) {
     if (held.source->end() > work->span.start + kRounding) continue;
-    stream.awaited_until[held.source->span.track] = held.source->submitted;
+    if (held.kind != EdgeKind::DEFAULT_STREAM) {
+      stream.awaited_until[held.source->span.track] = held.source->submitted;
+    }
     work->after.push_back(std::move(held));
   }
   resolve_blind_waits(stream.blind_waits, *work);
@@ -123,21 +129,48 @@ void StreamRules::suppose(Work& work, const WorkRef& source, EdgeKind kind, int3
   }
 }
 
-// A stream blocks with the legacy default stream until one overlap shows that it does not.
-void StreamRules::order_with_default_stream(Work& work) {
-  Stream& stream = *work.stream;
-  if (stream.is_engine) return;
-  for (Stream* other : streams_.with_work()) {
-    if (other->is_default == stream.is_default || other->device != stream.device ||
-        other->is_engine || !other->last) {
-      continue;
-    }
-    // Earlier work of this stream has already waited for it.
-    if (stream.last && stream.last->submitted > other->last->submitted) continue;
-    const int32_t blocking = stream.is_default ? other->track : stream.track;
-    suppose(work, other->last, EdgeKind::DEFAULT_STREAM,
-            scribe_.hypothesis(EdgeKind::DEFAULT_STREAM, blocking, 0));
+// A stream blocks with the legacy default stream until one overlap shows that it does not. Gives 0
+// for any other pair.
+int32_t StreamRules::blocking_hypothesis(const Stream& one, const Stream& other) {
+  if (one.is_default == other.is_default || one.device != other.device || one.is_engine ||
+      other.is_engine) {
+    return 0;
   }
+  return scribe_.hypothesis(EdgeKind::DEFAULT_STREAM, one.is_default ? other.track : one.track, 0);
+}
+
+// What that rule makes the stream's next action wait for, beyond what its earlier ones did.
+Dependencies StreamRules::default_stream_waits(const Stream& stream) {
+  Dependencies waits;
+  for (const Stream* other : streams_.with_work()) {
+    if (other->last_action <= stream.last_action) continue;
+    const int32_t hypothesis = blocking_hypothesis(stream, *other);
+    if (hypothesis == 0 || scribe_.refuted[hypothesis]) continue;
+    for (Dependency& wait : other->tail(EdgeKind::DEFAULT_STREAM, Evidence::INFERRED)) {
+      if (wait.source->stream == &stream || scribe_.refuted[wait.hypothesis]) continue;
+      if (wait.hypothesis == 0) wait.hypothesis = hypothesis;
+      waits.push_back(std::move(wait));
+    }
+  }
+  return waits;
+}
+
+void StreamRules::order_with_default_stream(Work& work) {
+  for (Dependency& wait : default_stream_waits(*work.stream)) {
+    // Only work of the two streams themselves can refute the guess about them.
+    if (wait.hypothesis == blocking_hypothesis(*work.stream, *wait.source->stream)) {
+      suppose(work, wait.source, wait.kind, wait.hypothesis);
+    } else if (wait.source->end() <= work.span.start + kRounding) {
+      work.after.push_back(std::move(wait));
+    }
+  }
+  work.stream->last_action = ++actions_;
+}
+
+// Records and waits take their turn with the default stream, as work does.
+void StreamRules::queue_marker(Stream& stream) {
+  for (Dependency& wait : default_stream_waits(stream)) hold(stream, std::move(wait));
+  stream.last_action = ++actions_;
 }
 
 // A copy whose stream is unknown most likely shares one with its thread's neighbouring work.
@@ -206,8 +239,9 @@ void StreamRules::fill_queue(Stream& stream, const SpanRow& span, const WorkRef&
 }
 
 void StreamRules::record_event(Caller& caller, Call& call) {
-  const Stream* stream = streams_.of_key(call.stream);
+  Stream* stream = streams_.of_key(call.stream);
   if (stream) {
+    queue_marker(*stream);
     call.captured = stream->tail(EdgeKind::EVENT, Evidence::RECORDED);
     if (call.event != kUnknown) events_[call.event] = call.captured;
   } else if (call.event != kUnknown) {
@@ -253,6 +287,7 @@ void StreamRules::wait_event(Caller& caller, const Call& call) {
   Stream* stream = streams_.of_key(call.stream);
   // A handle that no launch has used yet may stand for any track.
   const bool is_placed = stream && (stream->track >= 0 || call.event == kUnknown);
+  if (is_placed) queue_marker(*stream);
   BlindWait wait;
   if (Dependencies captured; !find_recorded(call, captured)) {
     wait = blind_wait(call);
