@@ -105,6 +105,12 @@ def test_flat_counts_recursive_time_once(trace):
     assert (row["count"], row["total_ns"], row["gpu_ns"]) == (3, 130 * US, 3000 * US)
 
 
+def test_top_down_of_a_kind_finds_it_beneath_other_kinds(trace):
+    gpu = paths(trace.stats(by="top-down", kind="op"), "gpu_ns")
+    assert gpu["aten::mm"] == 3000
+    assert "forward" not in gpu
+
+
 def test_kernel_names_are_demangled_and_shortened_with_the_full_name_kept(load_records):
     trace = load_records([kernel("_ZN4math5scaleIfEEvPT_i", 0, 10, 1)])
     [row] = trace.stats().rows

@@ -51,12 +51,16 @@ class _Paths:
         while (context := self.parent[context]) != ROOT:
             yield context
 
-    def top_down(self) -> _Node:
-        nodes = {ROOT: _Node()}
+    def top_down(self, kind: str | None) -> _Node:
+        """Starts from the outermost spans of a kind, or from all."""
+        root = _Node()
+        nodes: dict[int, _Node] = {}
         for context in self.spans:
-            nodes[context] = nodes[self.parent[context]].children[self.key[context]]
-            nodes[context].add(self.values[context])
-        return nodes[ROOT]
+            above = nodes.get(self.parent[context], root)
+            if above is not root or kind in (None, Kind(self.key[context][1]).label):
+                nodes[context] = above.children[self.key[context]]
+                nodes[context].add(self.values[context])
+        return root
 
     def flat(self) -> _Node:
         root = _Node()
@@ -124,7 +128,10 @@ def _heaviest(rows: list[dict[str, Any]], most: int, fading: float) -> list[dict
 
 def call_paths(graph: Graph, view: str, kind: str | None, problems: Sequence[Problem]) -> Result:
     paths = _Paths(graph)
-    root = {"top-down": paths.top_down, "bottom-up": paths.bottom_up, "flat": paths.flat}[view]()
+    if view == "top-down":
+        root = paths.top_down(kind)
+    else:
+        root = paths.flat() if view == "flat" else paths.bottom_up()
     if kind is not None:
         root.children = defaultdict(
             _Node, {key: node for key, node in root.children.items() if Kind(key[1]).label == kind}
