@@ -52,6 +52,21 @@ def test_numbered_steps_are_chosen_alone_or_as_a_family(load_records):
     assert trace.whatif({"ProfilerStep": 0.5}).saving_ns == 1500 * US
 
 
+def test_a_window_extends_to_the_gpu_work_launched_in_it_and_no_further(load_records):
+    trace = load_records(
+        [
+            span("forward", 0, 20),
+            call("cudaLaunchKernel", 5, 5, 1),
+            call("cudaLaunchKernel", 20, 5, 2),
+            kernel("inside", 15, 500, 1),
+            kernel("after", 516, 500, 2),
+        ]
+    )
+    assert trace.path(within="forward").length_ns == 20 * US
+    path = assert_path_covers(trace, within="forward", include_gpu=True)
+    assert (path.length_ns, by_name(path)["inside"]) == (515 * US, 500 * US)
+
+
 @pytest.mark.parametrize(
     ("scale", "within", "saving"),
     [

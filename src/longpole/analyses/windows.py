@@ -51,8 +51,9 @@ def with_launched_work(graph: Graph, window: Window) -> Window:
     processes = len(graph.store.processes)
     # Calls take rising correlation ids, so those of a stretch of time lie between two.
     least, most = np.full(processes, np.iinfo(np.int64).max), np.zeros(processes, np.int64)
+    after = max(window.end, window.start + 1)
     for batch in graph.spans(window.start, window.end, False, ["correlation"]):
-        inside = (batch["start"] >= window.start) & (batch["start"] <= window.end)
+        inside = (batch["start"] >= window.start) & (batch["start"] < after)
         calls = np.flatnonzero(inside & (batch["correlation"] > 0))
         process = graph.process_of[batch["track"][calls]]
         np.minimum.at(least, process, batch["correlation"][calls])
