@@ -112,6 +112,17 @@ def test_results_convert(trace, ask):
     assert copy.copy(result).rows == result.rows
 
 
+def test_sql_values_of_any_type_become_json(trace):
+    query = """SELECT sum(start) AS total, 1.5 AS decimal, 'nan'::DOUBLE AS nan, [1, NULL] AS list,
+               {'a': 1} AS struct, DATE '2026-01-02' AS day, 1 AS twice, 2 AS twice,
+               (2**62)::HUGEINT * 4 + 1 AS huge
+               FROM spans WHERE name = 'step'"""
+    assert json.loads(trace.sql(query).to_json()) == [
+        {"total": 3_003_000_000, "decimal": 1.5, "nan": None, "list": [1, None], "struct": {"a": 1},
+         "day": "2026-01-02", "twice": 1, "twice_": 2, "huge": 2**64 + 1}
+    ]  # fmt: skip
+
+
 def test_the_views_join(trace):
     query = """SELECT DISTINCT s.name, t.name, e.kind, e.bound, slack_ns FROM edges e
                JOIN spans s ON s.id = e.source JOIN spans t ON t.id = e.target
