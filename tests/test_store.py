@@ -94,6 +94,24 @@ def test_a_store_from_a_newer_version_is_refused(store):
         longpole.load(store)
 
 
+@pytest.mark.parametrize("damage", ["cut", "removed"])
+def test_a_store_with_a_damaged_file_gives_the_right_answer_or_a_message(store, capsys, damage):
+    def outputs():
+        for command in (["stats"], ["path", "--within", "first"]):
+            yield main([*command, str(store), "--json"]), *capsys.readouterr()
+
+    expected, refusals = list(outputs()), 0
+    for file in filter(os.path.isfile, sorted(store.rglob("*"))):
+        whole = file.read_bytes()
+        file.write_bytes(whole[: len(whole) // 2]) if damage == "cut" else file.unlink()
+        for (code, out, err), right in zip(outputs(), expected, strict=True):
+            assert (code, out, err) == right or (code, out, err.count("\n")) == (2, "", 1), file
+            assert code == 0 or str(store) in err, file
+            refusals += code == 2
+        file.write_bytes(whole)
+    assert refusals
+
+
 SIGNAL_AT_STAGE = """
 import os, sys
 from longpole.cli import main, progress

@@ -1,10 +1,11 @@
 """Reads a store's facts."""
 
+import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from longpole.model.errors import LongpoleError
 from longpole.store import cache
@@ -30,6 +31,17 @@ def write_failure(folder: Path, error: OSError) -> LongpoleError:
     return LongpoleError(folder, cause, "Make room, or choose another place (-o, LONGPOLE_CACHE)")
 
 
+def _damage(path: Path, error: Exception) -> LongpoleError:
+    return LongpoleError(path, f"is missing or damaged ({error})", "Import the trace again")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise _damage(path, error) from error
+
+
 def read_batches(
     path: Path, columns: Sequence[str] | None = None, batch_rows: int = _BATCH_ROWS
 ) -> Iterator["pa.RecordBatch"]:
@@ -41,8 +53,7 @@ def read_batches(
         with pq.ParquetFile(path, pre_buffer=False) as file:
             yield from file.iter_batches(batch_rows, columns=columns, use_threads=False)
     except (OSError, pa.ArrowException) as error:
-        cause = f"is missing or damaged ({error})"
-        raise LongpoleError(path, cause, "Import the trace again") from error
+        raise _damage(path, error) from error
 
 
 def read_columns(path: Path) -> "Columns":

@@ -1,12 +1,11 @@
 """Totals, histograms and short names: summed once from the facts, and kept beside them."""
 
-import json
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from longpole.model.progress import Progress
-from longpole.store.store import Store, read_columns, read_strings
+from longpole.store.store import Store, read_columns, read_json, read_strings
 
 if TYPE_CHECKING:
     from longpole.model.arrays import Columns
@@ -27,7 +26,7 @@ class Totals:
     @cached_property
     def summary(self) -> dict[str, Any]:
         """`totals`, `devices`, `crossed_spans`, and rows by each grouping, as plain data."""
-        summary: dict[str, Any] = json.loads((self.folder / "summary.json").read_bytes())
+        summary: dict[str, Any] = read_json(self.folder / "summary.json")
         return summary
 
     @cached_property

@@ -1,6 +1,5 @@
 """A trace's wait graph, built on first use and kept beside its facts."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +12,7 @@ from longpole.model.arrays import Column, Columns, to_table
 from longpole.model.progress import Progress
 from longpole.store.manifest import Partition
 from longpole.store.parquet import open_writer
-from longpole.store.store import read_columns
+from longpole.store.store import read_columns, read_json
 from longpole.store.totals import Totals
 from longpole.waits.contexts import Contexts
 from longpole.waits.kept import VERSION, graph_folder, graph_problems
@@ -40,7 +39,7 @@ class Graph:
         self.store = totals.store
         self.progress = progress
         self.folder = graph_folder(totals, progress)
-        described = json.loads((self.folder / "graph.json").read_bytes())
+        described = read_json(self.folder / "graph.json")
         self.problems = graph_problems(self.folder)
         self.track_shifts = np.array(described["track_shifts"], np.int64)
         self.process_of = np.array([track.process for track in self.store.tracks], np.int32)

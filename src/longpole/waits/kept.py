@@ -1,10 +1,10 @@
 """Where a store keeps its wait graph. Light to import: every command shows the graph's problems."""
 
-import json
 from pathlib import Path
 
 from longpole.model.problems import Problem
 from longpole.model.progress import Progress
+from longpole.store.store import read_json
 from longpole.store.totals import Totals
 
 VERSION = "graph-1"
@@ -21,4 +21,4 @@ def graph_folder(totals: Totals, progress: Progress) -> Path:
 
 
 def graph_problems(folder: Path) -> list[Problem]:
-    return [Problem(**each) for each in json.loads((folder / "problems.json").read_bytes())]
+    return [Problem(**each) for each in read_json(folder / "problems.json")]
