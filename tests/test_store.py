@@ -87,6 +87,17 @@ def test_an_existing_output_is_refused_unless_it_is_empty(tmp_path, source, stor
     assert longpole.import_trace(source, store=tmp_path / "empty").stats().totals["spans"] == 21
 
 
+def test_an_output_that_appears_during_the_import_is_not_taken_for_its_own(tmp_path, source, store):
+    other = kineto.write(tmp_path / "other.json", kineto.steps(1))
+
+    def race(*_):
+        if store.exists():
+            store.rename(tmp_path / "wanted")
+
+    with pytest.raises(longpole.LongpoleError, match="exists already"):
+        longpole.import_trace(other, store=tmp_path / "wanted", progress=race)
+
+
 def test_a_store_from_a_newer_version_is_refused(store):
     manifest = json.loads((store / "longpole.json").read_text())
     (store / "longpole.json").write_text(json.dumps(manifest | {"format_version": 999}))

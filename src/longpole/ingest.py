@@ -56,15 +56,15 @@ def open_store(paths: Sequence[Path], progress: Progress) -> Store:
 
 def import_store(paths: Sequence[Path], folder: Path, progress: Progress) -> Store:
     inputs = _inputs(paths)
-    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+    is_free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+    if not (is_free and _build(inputs, folder.resolve(), progress)):
         raise LongpoleError(folder, "exists already", "Remove it, or choose another name")
-    _build(inputs, folder.resolve(), progress)
     return Store(folder)
 
 
-def _build(inputs: dict[Path, Sequence[Path]], folder: Path, progress: Progress) -> None:
+def _build(inputs: dict[Path, Sequence[Path]], folder: Path, progress: Progress) -> bool:
     try:
-        cache.build_folder(folder, lambda draft: _write_facts(inputs, draft, progress))
+        return cache.build_folder(folder, lambda draft: _write_facts(inputs, draft, progress))
     except OSError as error:
         raise write_failure(folder, error) from error
 

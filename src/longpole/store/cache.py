@@ -36,8 +36,11 @@ def entry_for(files: Iterable[Path]) -> Path:
     return cache_root() / f"{_ENTRY}{digest.hexdigest()[:32]}"
 
 
-def build_folder(folder: Path, fill: Callable[[Path], None]) -> None:
-    """Fills a draft beside the folder and renames it, so that the folder is whole or absent."""
+def build_folder(folder: Path, fill: Callable[[Path], None]) -> bool:
+    """Fills a draft beside the folder and renames it, so that the folder is whole or absent.
+
+    False where another process made the folder first.
+    """
     draft = folder.with_name(f"{_DRAFT}{os.urandom(6).hex()}")
     draft.mkdir(parents=True)
     try:
@@ -45,9 +48,10 @@ def build_folder(folder: Path, fill: Callable[[Path], None]) -> None:
         try:
             draft.rename(folder)
         except OSError:
-            # Another process built the same folder first.
             if not folder.is_dir():
                 raise
+            return False
+        return True
     finally:
         discard(draft)
 
