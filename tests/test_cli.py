@@ -172,6 +172,12 @@ def test_a_terminal_that_knows_only_ascii_gets_an_answer(tmp_path):
     assert "gr\\xf6" in done.stdout
 
 
+def test_csv_is_utf8_in_any_locale(tmp_path):
+    trace = kineto.write(tmp_path / "run.json", [kineto.span("größe", 0, 5)])
+    done = run("path", trace, "--csv", env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert "größe,range" in done.stdout
+
+
 def test_a_reader_that_leaves_early_causes_no_traceback(tmp_path):
     trace = kineto.write(tmp_path / "run.json", kineto.steps())
     command = [sys.executable, "-m", "longpole", "stats", trace]

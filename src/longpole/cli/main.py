@@ -52,6 +52,9 @@ def _show(result: Result, args: argparse.Namespace) -> None:
     if args.json:
         print(result.to_json())
     elif args.csv:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # CSV is for programs, which would take an escaped letter for part of the name.
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
         sys.stdout.write(result.to_csv())
     else:
         bold = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
