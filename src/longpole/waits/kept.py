@@ -7,7 +7,7 @@ from longpole.model.progress import Progress
 from longpole.store.store import read_json
 from longpole.store.totals import Totals
 
-VERSION = "graph-1"
+VERSION = "graph-2"
 """Raised whenever the rules or the tape's layout change."""
 
 
@@ -21,4 +21,4 @@ def graph_folder(totals: Totals, progress: Progress) -> Path:
 
 
 def graph_problems(folder: Path) -> list[Problem]:
-    return [Problem(**each) for each in read_json(folder / "problems.json")]
+    return [Problem(**each) for each in read_json(folder / "problems.json")["problems"]]

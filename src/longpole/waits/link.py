@@ -154,4 +154,5 @@ def write_graph(totals: Totals, folder: Path, progress: Progress) -> None:
     }
     (folder / "graph.json").write_text(json.dumps(description))
     problems = [asdict(problem) for problem in linking.problems.to_list()]
-    (folder / "problems.json").write_text(json.dumps(problems))
+    # A bare `[]` would pass for an empty Chrome trace, should the store lose its manifest.
+    (folder / "problems.json").write_text(json.dumps({"problems": problems}))
