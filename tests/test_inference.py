@@ -65,4 +65,4 @@ def test_waits_of_the_host(samples, tmp_path):
     # PyTorch 2.11 does not say which record an event sync waits for.
     files = [file for file in files if file.name != "event-sync-sync.json.gz"]
     recorded, found, false = score(files, ["Stream Sync", "Event Sync"], tmp_path, on_host=True)
-    assert (recorded, found, false) == (54, 54, 0)
+    assert (recorded, found, false) == (58, 58, 0)
