@@ -5,8 +5,10 @@ import io
 import json
 import os
 import pty
+import signal
 import subprocess
 import sys
+import threading
 
 import kineto
 import pytest
@@ -184,6 +186,21 @@ def test_a_reader_that_leaves_early_causes_no_traceback(tmp_path):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+def test_ctrl_c_stops_a_long_query(cli):
+    assert cli("sql", "run.json", "-q", "SELECT 1")[0] == 0
+    endless = "SELECT count(*) FROM range(1000000000000) WHERE hash(range) = 1"
+    # A shell's background jobs ignore the signal.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer = threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT))
+    timer.start()
+    try:
+        code, out, err = cli("sql", "run.json", "-q", endless)
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, before)
+    assert (code, out, err.count("\n")) == (130, "", 1)
 
 
 def test_progress_shows_on_a_terminal_and_nowhere_else(cli, monkeypatch):

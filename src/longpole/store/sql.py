@@ -116,6 +116,12 @@ def query(totals: Totals, text: str, graph_tables: Mapping[str, Callable[[], Pat
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             hint = f"The views are {', '.join([*_VIEWS, *_GRAPH_VIEWS])}; try DESCRIBE spans"
             raise LongpoleError("the query", _first_line(error), hint) from error
+        except RuntimeError as error:
+            # DuckDB turns Ctrl-C into this.
+            if "interrupted" not in str(error):
+                raise
+            database.interrupt()
+            raise KeyboardInterrupt from error
 
 
 def _first_line(error: Exception) -> str:
