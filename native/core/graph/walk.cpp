@@ -70,7 +70,9 @@ class Walker {
     if (const Edge* edge = binding.edge) {
       const Time ready = ready_without(point, *edge);
       if (edge->evidence == Evidence::INFERRED) inferred_from_ = std::min(inferred_from_, ready);
-      if (most_legs_ && edge->kind != EdgeKind::STREAM) {
+      // A collective's join and its last rank's start are one link.
+      if (most_legs_ && edge->kind != EdgeKind::STREAM &&
+          !(point.on_device && point.side == Side::INSIDE)) {
         close_leg(edge->kind, edge->evidence, point.time - std::max(ready, window_.start));
         if (walk_.legs.size() == most_legs_) return false;
       }

@@ -67,6 +67,10 @@ def clipped(text: str, width: int) -> str:
     return f"{text[: width - 1 - back]}…{text[len(text) - back :]}"
 
 
+def quoted(name: str) -> str:
+    return f"`{clipped(name, 64)}`"
+
+
 def _table_lines(table: Table, width: int) -> list[str]:
     cells = table.cells()
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

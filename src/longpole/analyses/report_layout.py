@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from longpole.analyses.findings.finding import Finding, Scene, quoted
-from longpole.analyses.layout import Block, Heading, Note, clipped
+from longpole.analyses.findings.finding import Finding, Scene
+from longpole.analyses.layout import Block, Heading, Note, clipped, quoted
 from longpole.analyses.result import DEFAULT_ROWS
 from longpole.analyses.stats import headline
 from longpole.model.arrays import median

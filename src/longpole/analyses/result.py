@@ -105,7 +105,7 @@ class Result:
         return self.to_dict()
 
     def _with_problems(self) -> list[Block]:
-        notes = [Note(f"{p['count']:,} {p['message']}") for p in self.problems]
+        notes = [Note(str(p["message"])) for p in self.problems]
         return [*self._layout(DEFAULT_ROWS), *[Heading("Problems")] * bool(notes), *notes]
 
     def __repr__(self) -> str:

@@ -1,5 +1,6 @@
 """The chain of waits behind one span, backwards to the cause."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from longpole import _core
 from longpole.analyses import selection
-from longpole.analyses.layout import Block, Field, Heading, Note, Table, top
+from longpole.analyses.layout import Block, Field, Heading, Note, Table, quoted
 from longpole.analyses.path import CriticalPath
 from longpole.analyses.result import Result
 from longpole.model.arrays import Columns, take
@@ -21,6 +22,17 @@ from longpole.waits.graph import Graph, Window
 MOST_LEGS = 50
 _COLUMNS = ["name", "span", "track", "rank", "start_ns", "end_ns", "spans", "mostly", "mostly_ns",
             "edge", "evidence", "waited_ns"]  # fmt: skip
+_HELD_BY = {
+    EdgeKind.LAUNCH.label: "launched by",
+    EdgeKind.EVENT.label: "waited for an event after",
+    EdgeKind.DEFAULT_STREAM.label: "held, through the default stream, by",
+    EdgeKind.GRAPH.label: "follows, in its graph,",
+    EdgeKind.SYNC.label: "synchronised with",
+    EdgeKind.BLOCKING_COPY.label: "blocked on",
+    EdgeKind.FULL_QUEUE.label: "found the launch queue full until",
+    EdgeKind.WAKE_UP.label: "woken after",
+    EdgeKind.COLLECTIVE.label: "waited for the last rank's",
+}
 
 
 def _find_span(graph: Graph, span: str | int) -> dict[str, int]:
@@ -130,19 +142,11 @@ def why(graph: Graph, span: str | int, problems: Sequence[Problem]) -> Result:
                 Heading(f"What filled {stretch} ({duration(time - since)})"),
                 Table(fields, causes[:4], titled=False),
             ]
-        shown = [_shown_leg(graph, row) for row in rows]
-        fields = [
-            Field("at", "end_ns", lambda ns: duration(ns - origin)),
-            Field("span", "name"),
-            Field("on", "track"),
-            Field("after", "after"),
-            Field("held by", "held"),
+        links = [
+            _link(graph, *pair) for pair in itertools.pairwise([None, *rows[: max(most // 2, 1)]])
         ]
-        return [
-            *blocks,
-            Heading("The chain behind it, latest first"),
-            top(fields, shown, min(most, 12)),
-        ]
+        earlier = [Note(f"… and {len(rows) - len(links)} earlier")] * (len(rows) > len(links))
+        return [*blocks, Heading("The chain behind it, latest first"), *links, *earlier]
 
     figures = {
         "span": {"id": found["id"], "name": name, "kind": kind.label, "start": found["start"],
@@ -156,23 +160,34 @@ def why(graph: Graph, span: str | int, problems: Sequence[Problem]) -> Result:
 
 def _ready_since(graph: Graph, work: dict[str, int]) -> int:
     """The earlier of its launch and the end of its stream's previous work."""
-    process = graph.process_of[work["track"]]
-    launch = previous = graph.whole.start
-    for batch in graph.spans(graph.whole.start, work["start"], None, ["id", "correlation", "kind"]):
-        before = (batch["track"] == work["track"]) & (batch["end"] <= work["start"])
-        previous = int(batch["end"][before & (batch["id"] != work["id"])].max(initial=previous))
-        calls = (batch["correlation"] == work["correlation"]) & (batch["kind"] == Kind.API)
-        calls &= (graph.process_of[batch["track"]] == process) & (batch["start"] <= work["start"])
-        launch = int(batch["start"][calls].max(initial=launch)) if work["correlation"] else launch
-    known = [time for time in (launch, previous) if time > graph.whole.start]
-    return min(known, default=graph.whole.start)
+    process, origin = graph.process_of[work["track"]], graph.whole.start
+    launch = previous = origin
+    # Both are usually near, and a long trace should not be read from its start for them.
+    for reach in (10**9, graph.whole.length):
+        since = max(work["start"] - reach, origin)
+        for batch in graph.spans(since, work["start"], None, ["id", "correlation", "kind"]):
+            before = (batch["track"] == work["track"]) & (batch["end"] <= work["start"])
+            previous = int(batch["end"][before & (batch["id"] != work["id"])].max(initial=previous))
+            calls = (batch["correlation"] == (work["correlation"] or -1)) & (
+                batch["kind"] == Kind.API
+            )
+            calls &= (graph.process_of[batch["track"]] == process) & (
+                batch["start"] <= work["start"]
+            )
+            launch = int(batch["start"][calls].max(initial=launch))
+        if min(launch, previous) >= since:
+            break
+    return min((time for time in (launch, previous) if time > origin), default=origin)
 
 
-def _shown_leg(graph: Graph, row: dict[str, Any]) -> dict[str, Any]:
-    many_ranks = graph.totals.summary["totals"]["ranks"] > 1
-    inferred = " (inferred)" * (row["evidence"] == Evidence.INFERRED.label)
-    return row | {
-        "track": f"rank {row['rank']}, {row['track']}" if many_ranks else row["track"],
-        "after": row["mostly"] and f"{duration(row['mostly_ns'])} {row['mostly']}",
-        "held": row["edge"] and f"{row['edge']}{inferred} ↓",
-    }
+def _link(graph: Graph, held: Any, row: dict[str, Any]) -> Note:
+    rank = f"rank {row['rank']}, " * (graph.totals.summary["totals"]["ranks"] > 1)
+    text = f"{quoted(row['name'])} on {rank}{row['track']}"
+    if row["mostly"] == row["name"]:
+        text += f", which takes {duration(row['mostly_ns'])}"
+    elif row["mostly"]:
+        text += f", after {duration(row['mostly_ns'])} in {quoted(row['mostly'])}"
+    if held:
+        inferred = " (inferred)" * (held["evidence"] == Evidence.INFERRED.label)
+        text = f"{_HELD_BY[held['edge']]} {text}{inferred}"
+    return Note(text, f"{duration(row['end_ns'] - graph.whole.start):>8}  ")

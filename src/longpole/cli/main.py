@@ -62,7 +62,7 @@ def _show(result: Result, args: argparse.Namespace) -> None:
         print(result.to_text(args.top, table_width, bold))
     sys.stdout.flush()
     for problem in result.problems:
-        note = Note(f"{problem['count']:,} {problem['message']}", "warning: ")
+        note = Note(str(problem["message"]), "warning: ")
         print(as_text([note], max(width, 40)), file=sys.stderr)
     if args.command == "import":
         print(f"Wrote the store {printable(args.output)}", file=sys.stderr)

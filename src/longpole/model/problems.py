@@ -8,108 +8,101 @@ from typing import NamedTuple
 class Meaning(NamedTuple):
     what: str
     remedy: str
-    only_waits: bool = False  # leaves counts and totals as they are
 
 
 CATALOGUE = {
     "cut_off": Meaning(
-        "files end early; everything before the cut was read",
-        "Let the profiler finish writing, or copy the file again",
+        "Files that end early",
+        "Everything before the cut was read. Let the profiler finish, or copy the file again",
     ),
     "invalid_text": Meaning(
-        "records hold bytes that are not UTF-8, now shown as U+FFFD",
-        "Times are not affected",
+        "Records with bytes that are not UTF-8", "Those show as U+FFFD; times are not affected"
     ),
     "repaired_json": Meaning(
-        "records were not valid JSON and were repaired",
-        "Check names that hold quotes or backslashes",
+        "Records that were not valid JSON",
+        "They were mended; check names with quotes or backslashes",
     ),
     "unreadable_record": Meaning(
-        "records could not be read and were left out", "Export or copy the trace again"
+        "Unreadable records", "They were left out; export or copy the trace again"
     ),
-    "unreadable_file": Meaning("files could not be read and were left out", "Open one alone"),
+    "unreadable_file": Meaning("Unreadable files", "They were left out; open one alone to see why"),
     "damaged_table": Meaning(
-        "database tables are damaged; their rows before the damage were read",
-        "Copy the file again, or try the `.recover` command of sqlite3",
+        "Damaged database tables",
+        "Rows before the damage were read; copy the file again, or try sqlite3's `.recover`",
     ),
     "missing_name": Meaning(
-        "records refer to a name that the trace does not hold, and are named by its number",
-        "Times are not affected",
+        "Records whose name is not in the trace",
+        "They are named by its number; times are not affected",
     ),
     "no_reading": Meaning(
-        "sensor samples hold no reading, such as a power of 65535, and were left out",
-        "The GPU or its driver does not report that value",
+        "Sensor samples with no reading, such as a power of 65535",
+        "They were left out; the GPU or its driver does not report that value",
     ),
     "untimed_record": Meaning(
-        "records have no time and were left out",
-        "The profiler lost their timestamps; record a shorter run",
+        "Records with no time",
+        "They were left out; the profiler lost their timestamps, so record a shorter run",
     ),
     "rounded_time": Meaning(
-        "times are rounded, like 8.1E+14, as a spreadsheet saves them",
+        "Times rounded like 8.1E+14, as a spreadsheet saves them",
         "Use the file as the profiler wrote it",
     ),
     "impossible_duration": Meaning(
-        "spans have a negative or impossibly long duration and were left out",
-        "The profiler's clock misbehaved; record again if they matter",
+        "Spans with a negative or impossibly long duration",
+        "They were left out; record again if they matter",
     ),
     "unclosed_span": Meaning(
-        "spans never end and were closed at the end of the trace",
-        "Their durations are lower bounds",
+        "Spans that never end",
+        "They were closed at the end of the trace, so their durations are lower bounds",
     ),
     "unopened_span": Meaning(
-        "end events have no beginning and were left out", "Start the profiler earlier"
+        "End events with no beginning", "They were left out; start the profiler earlier"
     ),
     "crossed_spans": Meaning(
-        "spans on one thread overlap without nesting; all are kept",
-        "Shared time is charged to the later one",
+        "Spans that overlap on a thread without nesting",
+        "All are kept, and shared time is charged to the later one",
     ),
     "duplicate_run": Meaning(
-        "inputs repeat a run that was already read, and are counted once",
-        "Name one file to choose which is read",
+        "Inputs that repeat a run", "It is counted once; name one file to choose which is read"
     ),
     "guessed_rank": Meaning(
-        "processes state no rank and were numbered in file order",
-        "See the `tracks` view for their files and pids",
+        "Processes that state no rank",
+        "They were numbered in file order; the `tracks` view has their files and pids",
     ),
     "missing_ranks": Meaning(
-        "ranks of the job are not in the input, so waiting for them counts as communication",
-        "Open the folder with every rank's trace",
-        only_waits=True,
+        "Ranks of the job that are not in the input",
+        "Waiting for them counts as communication; open the folder with every rank's trace",
+    ),
+    "disjoint_ranks": Meaning(
+        "Ranks that start after another has ended",
+        "They are other runs, or on clocks that no collective aligns; open them one by one",
     ),
     "missing_launch": Meaning(
-        "GPU operations have no launch call in the trace, so their start is explained by timing",
-        "Trace the runtime's API too, and synchronise before the profiler starts",
-        only_waits=True,
+        "GPU operations with no launch call",
+        "Timing explains their start; trace the runtime's calls too, and sync before tracing",
     ),
     "device_clock_shifted": Meaning(
-        "GPU clocks disagree with their host's and were shifted for the wait graph",
-        "Launch delays are uncertain by about the shift",
-        only_waits=True,
+        "GPU clocks that disagree with their host's",
+        "They were shifted, so launch delays are uncertain by about that much",
     ),
     "starts_before_launch": Meaning(
-        "GPU operations start before their launch call, so their launch edge is approximate",
-        "The GPU's clock drifts; record a shorter run",
-        only_waits=True,
+        "GPU operations that start before their launch",
+        "Their edges are approximate; the GPU's clock drifts, so record a shorter run",
     ),
     "ends_after_sync": Meaning(
-        "GPU operations end after the call that waited for them, so that edge is approximate",
-        "The GPU's clock drifts; record a shorter run",
-        only_waits=True,
+        "GPU operations that end after the call that waited for them",
+        "Their edges are approximate; the GPU's clock drifts, so record a shorter run",
     ),
     "rank_clock_shifted": Meaning(
-        "ranks' clocks disagree and were aligned on the ends of collectives",
-        "Waits between ranks are uncertain by the spread of those ends",
-        only_waits=True,
+        "Ranks whose clocks disagree",
+        "They were aligned on the ends of collectives, whose spread is the error in their waits",
     ),
     "unmatched_collective": Meaning(
-        "collective kernels have no partner on another rank, so all their time is communication",
-        "Trace the same steps on every rank",
-        only_waits=True,
+        "Collective kernels with no partner on another rank",
+        "All their time counts as communication; trace the same steps on every rank",
     ),
     "call_paths_cut": Meaning(
-        "spans lie beyond the limit on call paths and are shown without their callers",
-        "Record without Python stacks",
-        only_waits=True,
+        "Spans beyond the limit on call paths",
+        "They are shown without their callers; record without Python stacks",
     ),
 }
 
@@ -124,7 +117,7 @@ class Problem:
     def message(self) -> str:
         meaning = CATALOGUE[self.code]
         detail = f" ({self.detail})" if self.detail else ""
-        return f"{meaning.what}{detail}. {meaning.remedy}."
+        return f"{meaning.what}: {self.count:,}{detail}. {meaning.remedy}."
 
     def to_dict(self) -> dict[str, object]:
         return {"code": self.code, "count": self.count, "message": self.message}

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from longpole import _core
-from longpole.model.arrays import Column, Columns, to_table
+from longpole.model.arrays import Column, Columns, Groups, to_table
 from longpole.model.concurrency import read_ahead
 from longpole.model.kinds import Kind, Role
 from longpole.model.problems import Problems
@@ -87,6 +87,20 @@ class _Linking:
             self.problems.add("missing_ranks", max(world - present, 0))
         return collectives.match_collectives(kernels, self.store, self.problems)
 
+    def check_ranks_overlap(self) -> None:
+        tracks = self.sums["track"]
+        shifts = np.array(self.track_shifts(), np.int64)[tracks]
+        ranks = Groups(
+            np.array([self.store.rank_of(t) for t in range(len(self.store.tracks))])[tracks]
+        )
+        starts, ends = (
+            ranks.min(self.sums["first_start"] + shifts),
+            ranks.max(self.sums["last_end"] + shifts),
+        )
+        self.problems.add(
+            "disjoint_ranks", int((starts > ends.min(initial=np.iinfo(np.int64).max)).sum())
+        )
+
     def process(self, process: int) -> _Process:
         share = _ALL_LOOKAHEAD_ROWS // len(self.store.processes)
         rows = min(max(share, _LEAST_LOOKAHEAD_ROWS), LOOKAHEAD_ROWS)
@@ -124,6 +138,7 @@ def write_graph(totals: Totals, folder: Path, progress: Progress) -> None:
     store, sums = linking.store, linking.sums
     linking.align_devices()
     matched = linking.align_ranks()
+    linking.check_ranks_overlap()
     path_names, folded_names = fold_numbered(store.names, sums)
     tracks = store.tracks
     rules = {

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from longpole.analyses.findings.finding import Finding, Scene, listed, quoted
+from longpole.analyses.findings.finding import Finding, Scene, listed
+from longpole.analyses.layout import quoted
 from longpole.analyses.replay import Edit
 from longpole.model.arrays import Column
 from longpole.model.kinds import SYNC_ROLES, Cause, Kind, Role

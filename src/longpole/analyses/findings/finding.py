@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from longpole.analyses.devices import DeviceUse
-from longpole.analyses.layout import clipped
 from longpole.analyses.path import CriticalPath
 from longpole.analyses.replay import Scenario
 from longpole.analyses.steps import Steps
@@ -48,10 +47,6 @@ class Finding:
             "once",
         )
         return {key: getattr(self, key) for key in keys}
-
-
-def quoted(name: str) -> str:
-    return f"`{clipped(name, 64)}`"
 
 
 def listed(items: Iterable[str]) -> str:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from longpole.analyses import selection
-from longpole.analyses.findings.finding import Finding, Scene, listed, quoted
+from longpole.analyses.findings.finding import Finding, Scene, listed
+from longpole.analyses.layout import quoted
 from longpole.analyses.overhead import tracer_spans
 from longpole.analyses.replay import Edit, Stretches
 from longpole.model.arrays import Column, Groups, sum_by, take

@@ -8,7 +8,8 @@ import numpy as np
 
 from longpole.analyses.contention import stretching_kernels
 from longpole.analyses.devices import DeviceUse
-from longpole.analyses.findings.finding import Finding, Scene, listed, quoted
+from longpole.analyses.findings.finding import Finding, Scene, listed
+from longpole.analyses.layout import quoted
 from longpole.analyses.replay import Edit
 from longpole.model.arrays import Column
 from longpole.model.fallbacks import FALLBACKS

@@ -6,7 +6,8 @@ from typing import TypeAlias
 
 from longpole.analyses.contention import stretching_kernels
 from longpole.analyses.findings import blocking, host, kernels, ranks, slow_steps
-from longpole.analyses.findings.finding import Finding, Scene, quoted
+from longpole.analyses.findings.finding import Finding, Scene
+from longpole.analyses.layout import quoted
 from longpole.analyses.overhead import call_costs
 from longpole.analyses.replay import Scenario, Stretches, predict
 from longpole.model.units import duration

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from longpole.analyses.findings.finding import Finding, Scene, listed, quoted
+from longpole.analyses.findings.finding import Finding, Scene, listed
+from longpole.analyses.layout import quoted
 from longpole.analyses.path import CriticalPath
 from longpole.analyses.replay import Edit
 from longpole.analyses.steps import Steps

@@ -1,0 +1,217 @@
+"""Each kind of finding, on a run in which it is planted and whose saving can be worked out."""
+
+import itertools
+
+import pytest
+from kineto import call, kernel, span, write
+from support import US
+
+import longpole
+
+
+class Program:
+    """A host thread and one stream. Launches take 5 µs, and work starts 5 µs after that."""
+
+    def __init__(self):
+        self.records, self.now, self.gpu_free = [], 0, 0
+        self.ids = itertools.count(1)
+
+    def work(self, name, dur):
+        self.records.append(span(name, self.now, dur))
+        self.now += dur
+
+    def launch(self, name, dur, api="cudaLaunchKernel", blocks=False, cat="kernel", **args):
+        start, number = max(self.now + 10, self.gpu_free + 1), next(self.ids)
+        self.gpu_free = start + dur
+        end = self.gpu_free + 5 if blocks else self.now + 5
+        self.records.append(call(api, self.now, end - self.now, number))
+        self.records.append(kernel(name, start, dur, number, cat=cat, **args))
+        self.now = end
+
+    def sync(self, api="cudaDeviceSynchronize"):
+        end = max(self.now, self.gpu_free) + 5
+        self.records.append(call(api, self.now, end - self.now, next(self.ids)))
+        self.now = end
+
+    def steps(self, count, marked=True):
+        for step in range(count):
+            start = self.now
+            yield step
+            self.records += [span("step", start, self.now - start)] * marked
+
+    def report(self, folder, **options):
+        return longpole.load(write(folder / "trace.json", self.records)).report(**options)
+
+
+def one(report, kind):
+    [finding] = [finding for finding in report.findings if finding["kind"] == kind]
+    return finding
+
+
+def about(us):
+    return pytest.approx(us * US, rel=0.03)
+
+
+def test_a_slow_step_is_named_with_its_cause(tmp_path):
+    program = Program()
+    for step in program.steps(8):
+        if step == 4:
+            program.work("checkpoint", 30_000)
+        program.launch("gemm", 10_000)
+        program.sync()
+    finding = one(program.report(tmp_path), "slow_step")
+    assert finding["title"].startswith("Step 5 ")
+    assert finding["names"] == ["checkpoint"]
+    assert finding["saving_ns"] == about(30_000)
+    assert "--within step:5" in finding["next_step"]
+
+
+@pytest.mark.parametrize("marked", [True, False], ids=["by ranges", "by kernels"])
+def test_start_up_does_not_drown_the_steps(tmp_path, marked):
+    program = Program()
+    program.records.append(call("cudaFree", 0, 2_000_000, 9999))
+    program.now = 3_000_000
+    for _ in program.steps(10, marked):
+        program.launch("stencil", 3000)
+        program.launch("reduce", 1000)
+        program.sync()
+    report = program.report(tmp_path)
+    assert report.steps["median_ns"] == about(4016)
+    assert report.findings[0]["names"] == ["stencil"]
+    assert report.findings[0]["saving_ns"] / report.window["length_ns"] == pytest.approx(
+        0.37, abs=0.01
+    )
+    assert one(report, "lazy_initialisation")["once"]
+    assert one(report, "lazy_initialisation")["saving_ns"] == about(2_000_000)
+
+
+def test_a_slow_first_step_is_warm_up(tmp_path):
+    program = Program()
+    for step in program.steps(5):
+        program.work("compile" if step == 0 else "load", 500_000 if step == 0 else 1000)
+        program.launch("gemm", 4000)
+        program.sync()
+    report = program.report(tmp_path)
+    assert report.steps["warm_up"] == 1
+    assert report.window["length_ns"] == about(4 * 5015)
+    assert [f["names"] for f in report.findings if f["once"]] == [["compile"]]
+
+
+def test_a_pageable_copy_that_stops_the_host(tmp_path):
+    program = Program()
+    for _ in program.steps(4):
+        program.launch("gemm", 5000)
+        name = "Memcpy DtoH (Device -> Pageable)"
+        program.launch(name, 1000, "cudaMemcpyAsync", True, "gpu_memcpy", bytes=10**7)
+        program.work("load", 4000)
+    report = program.report(tmp_path)
+    finding = one(report, "blocking_copy")
+    assert "pageable" in finding["title"] and "10.0 MB" in finding["evidence"]
+    # The GPU then never rests: four kernels and four copies of half the length.
+    assert finding["saving_ns"] == about(4 * 10_000 - 4 * 5500)
+    assert "10.0 GB/s" in one(report, "pageable_copy")["evidence"]
+
+
+def test_a_sync_is_blamed_only_if_removing_it_would_help(tmp_path):
+    def run(host_us, folder):
+        program = Program()
+        for _ in program.steps(4):
+            program.work("load", host_us)
+            program.launch("gemm", 5000)
+            program.sync("cudaStreamSynchronize")
+        return program.report(tmp_path / folder)
+
+    assert one(run(3000, "busy host"), "sync")["saving_ns"] == about(3 * 3000)
+    assert "sync" not in {finding["kind"] for finding in run(1, "idle host").findings}
+
+
+def test_a_family_of_kernels_outranks_its_largest_member(tmp_path):
+    program = Program()
+    for _ in program.steps(3):
+        for part in "abcde":
+            program.launch(f"advec_mom_{part}", 1000)
+        program.launch("solve", 2000)
+        program.sync()
+    report = program.report(tmp_path)
+    assert report.findings[0] == one(report, "kernel_family")
+    assert "advec_mom*" in report.findings[0]["title"]
+    assert report.findings[0]["saving_ns"] == about(3 * 2500)
+
+
+def test_many_small_kernels_are_launch_bound(tmp_path):
+    program = Program()
+    for index in range(400):
+        program.work("dispatch", 20)
+        program.launch(f"tiny_{index % 3}", 2)
+    program.sync()
+    report = program.report(tmp_path)
+    assert report.bound == "host"
+    assert one(report, "launch_bound")["saving_ns"] == about(400 * 25 / 2)
+    assert "400 of 400" in one(report, "small_kernels")["title"]
+
+
+def test_two_equal_branches_pay_only_together(tmp_path):
+    records = [call("cudaLaunchKernel", 0, 5, 1), call("cudaLaunchKernel", 5, 5, 2)]
+    records += [kernel("left", 10, 10_000, 1, stream=13), kernel("right", 15, 9990, 2, stream=14)]
+    records += [call("cudaDeviceSynchronize", 10, 10_005, 3)]
+    report = longpole.load(write(tmp_path / "trace.json", records)).report()
+    assert [finding["kind"] for finding in report.findings] == ["together"]
+    assert sorted(report.findings[0]["names"]) == ["left", "right"]
+    assert report.findings[0]["saving_ns"] == about(5000)
+
+
+def two_ranks(folder, compute_us, transfer_us):
+    programs = [Program(), Program()]
+    for _ in zip(*(program.steps(4) for program in programs), strict=True):
+        for program, us in zip(programs, compute_us, strict=True):
+            program.launch("gemm", us)
+        done = max(program.gpu_free for program in programs) + 1 + transfer_us
+        for program in programs:
+            program.launch("ncclDevKernel_AllReduce_Sum_f32_RING_LL", done - program.gpu_free - 1)
+            program.sync()
+    for rank, program in enumerate(programs):
+        job = {"rank": rank, "world_size": 2}
+        write(folder / f"{rank}.json", program.records, distributedInfo=job)
+    return longpole.load(folder).report()
+
+
+def test_a_slow_transfer_is_communication(tmp_path):
+    report = two_ranks(tmp_path, (5000, 5000), 3000)
+    assert one(report, "communication")["saving_ns"] == about(4 * 3000)
+    assert "late_rank" not in {finding["kind"] for finding in report.findings}
+
+
+def test_a_late_rank_is_not_communication(tmp_path):
+    report = two_ranks(tmp_path, (2000, 8000), 100)
+    assert one(report, "late_rank")["names"] == ["rank 1"]
+    assert "communication" not in {finding["kind"] for finding in report.findings}
+    early, late = report.devices
+    assert early["waiting_for_a_late_rank_ns"] == about(4 * 6000)
+    assert early["communication_ns"] == late["communication_ns"] == 4 * 100 * US
+
+
+def test_idle_time_is_split_by_its_reason(tmp_path):
+    records = [span("load", 0, 1000), call("cudaMemcpyAsync", 1000, 5, 1)]
+    records += [kernel("Memcpy HtoD (Pinned -> Device)", 1025, 500, 1, 13, "gpu_memcpy")]
+    records += [call("cudaEventRecord", 1005, 1, 2), call("cudaStreamWaitEvent", 1006, 1, 3)]
+    records += [call("cudaLaunchKernel", 1007, 5, 4), kernel("gemm", 1533, 2000, 4, 14)]
+    [device] = longpole.load(write(tmp_path / "trace.json", records)).report().devices
+    states = ("host_late", "launch_delay", "copy", "waiting_on_another_stream", "computing")
+    assert [device[f"{state}_ns"] // US for state in states] == [1005, 20, 500, 8, 2000]
+
+
+def test_an_untraced_time_that_cannot_be_is_refused(tmp_path):
+    program = Program()
+    for _ in program.steps(3):
+        program.launch("gemm", 5000)
+        program.sync()
+    for untraced_us in (1000, 100_000):
+        with pytest.raises(longpole.LongpoleError, match="cannot be the untraced time"):
+            program.report(tmp_path, untraced_ns=untraced_us * US)
+
+
+def test_unrelated_runs_in_one_folder_are_a_problem(tmp_path):
+    for rank in range(2):
+        records = [span("work", rank * 10**6, 100)]
+        write(tmp_path / f"{rank}.json", records, distributedInfo={"rank": rank})
+    assert [p["code"] for p in longpole.load(tmp_path).report().problems] == ["disjoint_ranks"]
