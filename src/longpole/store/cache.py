@@ -16,6 +16,8 @@ _DEFAULT_LIMIT_GIB = 20.0
 _ABANDONED_AFTER_S = 24 * 3600
 _ENTRY = "trace-"
 _DRAFT = ".draft-"
+_added_since_trim: dict[Path, int] = {}
+"""Bytes that this process has imported, by cache."""
 
 
 def cache_root() -> Path:
@@ -73,16 +75,26 @@ def _limit_bytes() -> float:
         raise LongpoleError("LONGPOLE_CACHE_GIB", f"{text!r} is no number", "Give GiB") from None
 
 
+def _size(entry: Path) -> int:
+    return sum(file.stat().st_size for file in entry.rglob("*"))
+
+
 def trim(keep: Path) -> None:
     """Removes the entries least lately used, and drafts that a killed import left."""
     room = _limit_bytes()
     # Another process may remove an entry while this one looks at it.
     with contextlib.suppress(OSError):
+        # Measuring every entry costs more than a small import, and a script may make thousands.
+        if keep.parent in _added_since_trim:
+            _added_since_trim[keep.parent] += _size(keep)
+            if _added_since_trim[keep.parent] < room / 100:
+                return
+        _added_since_trim[keep.parent] = 0
         for draft in cache_root().glob(f"{_DRAFT}*"):
             if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER_S:
                 discard(draft)
         entries = cache_root().glob(f"{_ENTRY}{'[0-9a-f]' * 32}")
         for entry in sorted(entries, key=lambda e: (e != keep, -e.stat().st_mtime)):
-            room -= sum(file.stat().st_size for file in entry.rglob("*"))
+            room -= _size(entry)
             if room < 0 and entry != keep:
                 discard(entry)
