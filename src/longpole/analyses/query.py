@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from longpole.analyses.layout import Block, Field, Table
 from longpole.analyses.result import Result
+from longpole.model.errors import LongpoleError
 from longpole.model.problems import Problem
 
 if TYPE_CHECKING:
@@ -21,6 +22,14 @@ def _distinct(names: Sequence[str]) -> list[str]:
     return distinct
 
 
+def _plain(table: "pa.Table") -> list[dict[str, Any]]:
+    try:
+        return list(table.to_pylist())
+    except (OverflowError, ValueError) as error:
+        cause = f"gives a value that Python cannot hold ({error})"
+        raise LongpoleError("the query", cause, "Cast it to VARCHAR") from error
+
+
 class QueryResult(Result):
     """Stays in Arrow until its rows are asked for, since there may be very many."""
 
@@ -31,7 +40,7 @@ class QueryResult(Result):
 
     @cached_property
     def rows(self) -> list[dict[str, Any]]:  # type: ignore[override]
-        return list(self._table.to_pylist())
+        return _plain(self._table)
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"rows": self.rows}
@@ -43,7 +52,7 @@ class QueryResult(Result):
         return self.rows
 
     def _show(self, most: int) -> list[Block]:
-        rows = self._table.slice(0, most).to_pylist()
+        rows = _plain(self._table.slice(0, most))
         fields = [
             Field(key, key, None if any(isinstance(r[key], str) for r in rows) else str)
             for key in self.columns

@@ -82,8 +82,8 @@ class Scene:
     def gpu_count(self, contexts: Column) -> int:
         return int(self.devices.count[contexts].sum()) // max(len(self.devices.rows), 1)
 
-    def matters(self, ns: float, percent: float) -> bool:
-        return ns > 0 and 100 * ns >= percent * self.yardstick
+    def matters(self, ns: int, percent: float) -> bool:
+        return ns > 0 and 100 * int(ns) >= percent * self.yardstick
 
     def portion(self, ns: int) -> str:
         return f"{duration(ns)} ({share(ns, self.window.length)})"
