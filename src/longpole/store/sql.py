@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from concurrent.futures import wait
 from pathlib import Path
 
 import duckdb
@@ -9,11 +10,13 @@ import pyarrow as pa
 
 from longpole.model import tables
 from longpole.model.arrays import to_table
+from longpole.model.concurrency import meanwhile
 from longpole.model.errors import LongpoleError
 from longpole.model.kinds import EdgeKind, Evidence, Kind, Labelled, Operation
 from longpole.store.intake import ARGS_SCHEMA
 from longpole.store.totals import Totals
 
+_POLL_S = 0.1
 _TRACKS = pa.schema(
     {
         "track": pa.int32(),
@@ -111,17 +114,28 @@ def query(totals: Totals, text: str, graph_tables: Mapping[str, Callable[[], Pat
             cause = f"is damaged ({_first_line(error)})"
             raise LongpoleError(store.folder, cause, "Import the trace again") from error
         try:
-            result = database.sql(text)
-            return pa.table({}) if result is None else _whole_numbers(pa.table(result))
+            return _whole_numbers(_run(database, text))
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             hint = f"The views are {', '.join([*_VIEWS, *_GRAPH_VIEWS])}; try DESCRIBE spans"
             raise LongpoleError("the query", _first_line(error), hint) from error
-        except RuntimeError as error:
-            # DuckDB turns Ctrl-C into this.
-            if "interrupted" not in str(error):
-                raise
+
+
+def _run(database: duckdb.DuckDBPyConnection, text: str) -> pa.Table:
+    """Runs on a thread, because DuckDB can hang when it takes Ctrl-C itself."""
+
+    def fetch() -> pa.Table:
+        result = database.sql(text)
+        return pa.table({}) if result is None else pa.table(result)
+
+    running = meanwhile(fetch)
+    try:
+        while not wait([running], _POLL_S).done:
+            pass
+    finally:
+        while not running.done():
             database.interrupt()
-            raise KeyboardInterrupt from error
+            wait([running], _POLL_S)
+    return running.result()
 
 
 def _first_line(error: Exception) -> str:
