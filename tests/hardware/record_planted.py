@@ -1,14 +1,17 @@
 """Trace the planted programs, and time them with each kernel and host range really changed."""
 
 import argparse
+import json
 import statistics
 from pathlib import Path
 
+from patterns import PATTERNS
 from planted import PROGRAMS, Program
 from recording import record_trace, write_json
 from spin_runtime import Runtime
 
 REPEATS = 5
+ALL_PROGRAMS = PROGRAMS | PATTERNS
 
 
 def scenarios(program: type[Program]) -> list[str]:
@@ -24,10 +27,10 @@ def parse_factors(scenario: str) -> dict[str, float]:
 
 
 def measure(cuda: Runtime, name: str) -> dict[str, float]:
-    PROGRAMS[name](cuda, {}).run()
+    ALL_PROGRAMS[name](cuda, {}).run()
     medians = {}
-    for scenario in scenarios(PROGRAMS[name]):
-        program = PROGRAMS[name](cuda, parse_factors(scenario))
+    for scenario in scenarios(ALL_PROGRAMS[name]):
+        program = ALL_PROGRAMS[name](cuda, parse_factors(scenario))
         times = [program.run() for _ in range(REPEATS)]
         medians[scenario] = round(statistics.median(times), 2)
         print(f"{name} {scenario}: {medians[scenario]} ms ({min(times):.2f} to {max(times):.2f})")
@@ -37,15 +40,22 @@ def measure(cuda: Runtime, name: str) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where to write traces and measured-ms.json")
-    folder = parser.parse_args().folder
+    parser.add_argument("programs", nargs="*", help="which to record (default: all)")
+    arguments = parser.parse_args()
+    folder, names = arguments.folder, arguments.programs or list(ALL_PROGRAMS)
+    if unknown := [name for name in names if name not in ALL_PROGRAMS]:
+        parser.error(f"no program named {', '.join(unknown)}")
     folder.mkdir(parents=True, exist_ok=True)
+
+    times_path = folder / "measured-ms.json"
+    earlier_times = json.loads(times_path.read_text()) if times_path.exists() else {}
 
     cuda = Runtime()
     # Time first: the profiler's hooks stay in the process once it has run.
-    write_json(folder / "measured-ms.json", {name: measure(cuda, name) for name in PROGRAMS})
+    write_json(times_path, earlier_times | {name: measure(cuda, name) for name in names})
     for mode in ("default", "sync"):
-        for name, program_type in PROGRAMS.items():
-            program = program_type(cuda, {})
+        for name in names:
+            program = ALL_PROGRAMS[name](cuda, {})
             path = folder / f"{name}-{mode}.json.gz"
             record_trace(path, program.prime, program.run, sync_records=mode == "sync")
 

@@ -29,8 +29,11 @@ __device__ void spin(uint64_t ns) {
     return cudaGetLastError();                                                        \
   }
 
+SPIN_KERNEL(communicate)
+SPIN_KERNEL(compute)
 SPIN_KERNEL(consume)
 SPIN_KERNEL(decoy)
+SPIN_KERNEL(download)
 SPIN_KERNEL(exclusive)
 SPIN_KERNEL(gradient)
 SPIN_KERNEL(layer)
@@ -41,6 +44,7 @@ SPIN_KERNEL(short_branch)
 SPIN_KERNEL(tick)
 SPIN_KERNEL(trailing)
 SPIN_KERNEL(update)
+SPIN_KERNEL(upload)
 
 extern "C" void spin_host(uint64_t ns) {
   const auto end = std::chrono::steady_clock::now() + std::chrono::nanoseconds(ns);
