@@ -12,6 +12,9 @@ constexpr int kEdgeKinds = static_cast<int>(EdgeKind::COLLECTIVE) + 1;
 // A start or a return that is later than this, with nothing to account for it, is unexplained.
 constexpr Time kLongestLatency = 100 * kMicrosecond;
 
+// From one thread's signal to another's running, Python's lock included.
+constexpr Time kLongestWakeUp = 500 * kMicrosecond;
+
 // Host time between two points is a long stretch of work from this length on. Shorter ones are the
 // cost of making calls, and are what a tracer inflates.
 constexpr Time kLongStretch = 250 * kMicrosecond;
@@ -66,6 +69,12 @@ struct Graph {
   Time lag(const Point& point, const Binding& binding, const Edge& edge) const {
     if (!point.is_device_start() || &edge == binding.edge) return binding.lag;
     return std::min(edge.gap, typical_lag(point, edge));
+  }
+
+  // The same from the point's own predecessor. A thread that need not sleep need not be woken.
+  static Time own_lag(const Binding& binding) {
+    const bool was_woken = binding.edge && binding.edge->kind == EdgeKind::WAKE_UP;
+    return was_woken ? std::max<Time>(binding.lag - kLongestWakeUp, 0) : binding.lag;
   }
 
  private:

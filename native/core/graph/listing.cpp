@@ -23,7 +23,8 @@ Time SlackSweep::visit(const Point& point) {
     if (slot != kNoSlot) slack = std::min(slack, std::exchange(slacks_[slot], kNever));
   }
   const Binding binding = graph_.bind(point);
-  if (point.since != kNoPredecessor) slacks_[point.own_slot()] = slack + point.since - binding.lag;
+  if (point.since != kNoPredecessor)
+    slacks_[point.own_slot()] = slack + point.since - Graph::own_lag(binding);
   for (const Edge& edge : point.edges) {
     const Time allowed = slack + edge.gap - graph_.lag(point, binding, edge);
     slacks_[edge.slot] = std::min(slacks_[edge.slot], allowed);

@@ -77,7 +77,7 @@ void Replay::visit_waiting(const Point& point) {
   const bool has_own = point.since != kNoPredecessor;
   if (has_own) {
     const double* own = shifts(point.own_slot());
-    const auto slack = static_cast<double>(point.since - binding.lag);
+    const auto slack = static_cast<double>(point.since - Graph::own_lag(binding));
     for (size_t s = 0; s < width_; ++s) latest_[s] = own[s] - slack;
   }
   const bool device_start = point.is_device_start();

@@ -48,10 +48,17 @@ void StreamRules::sync_event(const SpanRow& span, const Call& call, Dependencies
   Dependencies captured;
   if (!find_recorded(call, captured)) {
     // It waits for a record, not for the tail of the record's stream.
-    std::vector<WorkRef> candidates;
-    for (const auto& marks : records_) candidates.push_back(marks[0]);
-    for (const WorkRef& work : blind_wait(call).candidates) candidates.push_back(work);
-    if (const WorkRef* work = awaited_among(candidates, span)) captured.push_back({*work});
+    std::vector<WorkRef> candidates = blind_wait(call).candidates;
+    if (!records_.empty())
+      candidates.insert(candidates.end(), records_[0].begin() + 1, records_[0].end());
+    // One that does not bind is likely for the stream that this call site last had to wait for.
+    const Stream*& usual = usual_streams_[call.context];
+    std::ranges::stable_partition(candidates,
+                                  [&](const WorkRef& work) { return work->stream == usual; });
+    if (const WorkRef* work = awaited_among(candidates, span)) {
+      captured.push_back({*work});
+      if ((*work)->end() > span.start) usual = (*work)->stream;
+    }
   }
   must_wait(span, std::move(captured), host_waits);
 }
@@ -83,7 +90,8 @@ void StreamRules::sync_stream(Caller& caller, const SpanRow& span, const Call& c
   waits.insert(waits.end(), stream->blind_waits.begin(), stream->blind_waits.end());
   if (!caller.recent.empty() && caller.recent[0]->is_engine)
     waits.push_back({{caller.recent[0]->last}});
-  for (const BlindWait& wait : waits) {
+  for (BlindWait& wait : waits) {
+    std::ranges::copy(wait.otherwise, std::back_inserter(wait.candidates));
     const auto other = std::ranges::find_if(
         wait.candidates, [&](const WorkRef& work) { return work->stream != stream; });
     if (other != wait.candidates.end() && (*other)->end() <= span.end()) tail.push_back({*other});
@@ -123,6 +131,17 @@ void StreamRules::free_memory(const SpanRow& span, int32_t context, Dependencies
     }
   }
   host_waits.insert(host_waits.end(), tails.begin(), tails.end());
+}
+
+WorkRef StreamRules::work_ending_in(Time from, Time until) const {
+  WorkRef found;
+  const auto consider = [&](const WorkRef& work) {
+    if (work->end() > from && work->end() <= until && (!found || work->end() < found->end()))
+      found = work;
+  };
+  for (const auto& marks : records_) consider(marks[0]);
+  for (const Stream* stream : recent_) consider(stream->longest);
+  return found;
 }
 
 void StreamRules::block_for(const SpanRow& span, const WorkRef& work,

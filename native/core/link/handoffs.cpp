@@ -12,6 +12,10 @@ Time length(const Thread::Rest& rest) { return rest.end - rest.start; }
 
 }  // namespace
 
+std::span<Thread> Handoffs::foremost() const {
+  return std::span(threads_).first(std::min(threads_.size(), kMostThreads));
+}
+
 Time Handoffs::next_point(const Thread& thread) const {
   const Time start = lookahead_.next_start(thread.track);
   return thread.open.empty() ? start : std::min(start, thread.open.back().span.end());
@@ -32,7 +36,7 @@ void Handoffs::start(Thread& thread, Time time, std::vector<Edge>& edges) {
   thread.first = time;
   thread.rests.push_back({kLongAgo, time});
   const Thread* parent = nullptr;
-  for (const Thread& other : std::span(threads_).first(std::min(threads_.size(), kMostThreads))) {
+  for (const Thread& other : foremost()) {
     if (&other == &thread || other.first == kNever || other.standing == Standing::BYSTANDER)
       continue;
     const auto claim = [](const Thread& t) {
@@ -53,8 +57,6 @@ bool Handoffs::took_a_turn(const Thread& other, const Thread& thread, Time time)
   if (thread.serves) return was_woken_here || other.standing == Standing::MAIN;
   if (other.serves) return was_woken_here;
   const Time silence = time - thread.last;
-  // A worker that has just been joined is woken again by the thread that joined it.
-  if (was_woken_here && thread.first > other.first && thread.open.empty()) return true;
 
   const auto before =
       std::ranges::find_if(other.rests, [&](auto& r) { return r.end >= thread.last; });
@@ -66,27 +68,49 @@ bool Handoffs::took_a_turn(const Thread& other, const Thread& thread, Time time)
   return rests_around_it && turn >= silence / 2;
 }
 
+// The other thread need not stop: it may hand over a result and go on.
+bool Handoffs::signalled(const Thread& other, const Thread& thread, Time time) {
+  const Time silence = time - thread.last;
+  const Time since_signal = time - other.silence.end;
+  if (thread.serves || other.serves || other.silence.end == other.woken) return false;
+  // An idle worker may be given its next job at any point of its starter's work.
+  const bool is_idle_worker =
+      thread.first > other.first && thread.open.empty() && thread.waker == &other;
+  if (is_idle_worker && since_signal <= std::min(2 * kLongestWakeUp, silence / 10)) return true;
+  return silence >= kLongSilence && since_signal <= std::min(kLongestWakeUp, silence / 3) &&
+         length(other.silence) >= silence / 2;
+}
+
+const Thread* Handoffs::find_waker(const Thread& thread, Time time) const {
+  if (thread.joiner && thread.open.empty() && thread.joiner->last > thread.last)
+    return thread.joiner;
+  const Thread* last = nullptr;
+  for (const Thread& other : foremost()) {
+    if (&other == &thread || other.standing == Standing::BYSTANDER) continue;
+    const bool fits = took_a_turn(other, thread, time) || signalled(other, thread, time);
+    if (fits && (!last || other.last > last->last)) last = &other;
+  }
+  return last;
+}
+
 void Handoffs::wake(Thread& thread, Time time, std::vector<Edge>& edges) {
   if (thread.standing == Standing::BYSTANDER) return;
   if (thread.first == kNever) return start(thread, time, edges);
   if (time - thread.last < kShortestRest || thread.calls_open > 0) return;
 
-  const auto others = std::span(threads_).first(std::min(threads_.size(), kMostThreads));
-  const Thread* last = nullptr;
-  for (const Thread& other : others) {
-    if (&other == &thread || other.standing == Standing::BYSTANDER) continue;
-    if (took_a_turn(other, thread, time) && (!last || other.last > last->last)) last = &other;
-  }
-  if (last) {
-    // Workers that finished sooner were joined too.
-    for (const Thread& other : others) {
-      const bool joined = &other != last && other.waker == &thread && other.woken >= thread.last &&
-                          other.open.empty() && other.last < last->last && next_point(other) > time;
-      if (joined && thread.first < other.first) add(thread, other, time, edges);
+  if (const Thread* waker = find_waker(thread, time)) {
+    // Its other workers that finished meanwhile were joined too.
+    for (Thread& other : foremost()) {
+      const bool joined = other.waker == &thread && other.first > thread.first &&
+                          other.open.empty() && other.last > thread.last &&
+                          other.last <= waker->last && next_point(other) > time;
+      if (joined) other.joiner = &thread;
+      if (joined && &other != waker) add(thread, other, time, edges);
     }
-    add(thread, *last, time, edges);
-    if (thread.serves && thread.open.empty()) thread.root = last->context();
+    add(thread, *waker, time, edges);
+    if (thread.serves && thread.open.empty()) thread.root = waker->context();
   }
+  thread.joiner = nullptr;
   const Thread::Rest rest{thread.last, time};
   // The rest before a thread's first point is longer than any other, and stays.
   while (length(thread.rests.back()) <= length(rest)) thread.rests.pop_back();

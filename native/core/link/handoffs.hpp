@@ -23,12 +23,15 @@ struct Thread {
   Caller caller;
   Dependencies waits;  // of its outermost open call
   size_t calls_open = 0;
+  Time polls_until = kLongAgo;
 
   // A rest is a long silence outside runtime calls. Each here is longer than all after it.
   struct Rest {
     Time start, end;
   };
   std::vector<Rest> rests;
+  Rest silence = {kLongAgo, kLongAgo};  // its last long one, in a call or not
+  const Thread* joiner = nullptr;       // who waited for it to finish, and will start it again
   const Thread* waker = nullptr;
   Time woken = kLongAgo;
   bool serves = false;  // its work is known to be asked for by a thread that then blocks
@@ -37,10 +40,12 @@ struct Thread {
 };
 
 // Traces do not show one thread waiting for another, but they show threads taking turns: one
-// falls silent, another runs, and the first goes on just as the other stops.
+// falls silent, another runs, and the first goes on just as the other stops, or just as
+// the other comes out of a long wait of its own.
 class Handoffs {
  public:
   static constexpr Time kShortestRest = 50 * kMicrosecond;
+  static constexpr Time kLongSilence = 500 * kMicrosecond;
 
   Handoffs(std::vector<Thread>& threads, Lookahead& lookahead)
       : threads_(threads), lookahead_(lookahead) {}
@@ -51,8 +56,11 @@ class Handoffs {
   Time next_point(const Thread& thread) const;
 
  private:
+  std::span<Thread> foremost() const;
   void start(Thread& thread, Time time, std::vector<Edge>& edges);
   bool took_a_turn(const Thread& other, const Thread& thread, Time time) const;
+  static bool signalled(const Thread& other, const Thread& thread, Time time);
+  const Thread* find_waker(const Thread& thread, Time time) const;
   static void add(Thread& thread, const Thread& waker, Time time, std::vector<Edge>& edges);
 
   std::vector<Thread>& threads_;

@@ -49,6 +49,7 @@ void Lookahead::add_host_row(const SpanRow& span) {
   Track& track = tracks_[span.track];
   (track.last ? track.last->next_start : track.next_start) = span.start;
   HostRow& row = host_rows.emplace_back(HostRow{span, kNever, std::exchange(track.flow, kUnknown)});
+  if (track.last) track.last->next = &row;
   track.last = &row;
   if (span.kind != Kind::API || span.correlation == 0) return;
 

@@ -34,6 +34,8 @@ struct HostRow {
   Time next_start = kNever;  // on its track
   int64_t flow = kUnknown;   // that arrives at its start
   std::shared_ptr<Call> call;
+  HostRow* next = nullptr;  // on its track, if that is read yet
+  bool in_poll = false;     // it repeats the query before it
 };
 
 // Reads a process some rows ahead of the linker. By the time a call is made, it is known which GPU

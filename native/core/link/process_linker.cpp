@@ -7,6 +7,7 @@ namespace longpole {
 namespace {
 
 constexpr size_t kMostOpenFlows = 1 << 16;
+constexpr Time kLongestPollInterval = 20 * kMillisecond;
 constexpr int64_t kDeviceFirst = std::numeric_limits<int64_t>::min();
 
 bool only_waits(Role role) { return role >= Role::EVENT_SYNC && role <= Role::SIGNAL_WAIT; }
@@ -72,6 +73,11 @@ void ProcessLinker::start_span() {
   const SpanRow& span = row.span;
   Thread* thread = thread_for(span);
   if (!thread) return;
+  if (row.in_poll && span.start < thread->polls_until) {
+    scribe_.enter(scribe_.contexts[thread->context()].parent, span);
+    if (row.call) lookahead_.retire(row, false);
+    return;
+  }
   thread->serves |= thread->standing != Standing::MAIN && scribe_.role(span) == Role::DELEGATED;
 
   edges_.clear();
@@ -82,6 +88,7 @@ void ProcessLinker::start_span() {
   handoffs_.wake(*thread, span.start, edges_);
   add_waits(*thread, span.start, false);
   const int32_t context = scribe_.enter(thread->context(), span);
+  if (scribe_.role(span) == Role::QUERY && !row.in_poll) await_polled(*thread, row);
   const Time handover = span.kind == Kind::API ? make_call(*thread, row, context) : kNever;
   std::shared_ptr<Launch> launch = handover == kNever ? nullptr : row.call->launch;
   const bool at_start = handover == span.start && span.dur > 0;
@@ -145,6 +152,29 @@ Time ProcessLinker::make_call(Thread& thread, HostRow& row, int32_t context) {
     lookahead_.retire(row, submits(role) && (call.works.empty() || role == Role::GRAPH_LAUNCH));
   }
   return handover;
+}
+
+// Queries repeated until some work ends are one wait, so the first is stretched over them all.
+void ProcessLinker::await_polled(Thread& thread, HostRow& first) {
+  if (thread.standing == Standing::BYSTANDER || thread.calls_open > 0) return;
+  const HostRow *previous = nullptr, *last = &first;
+  int polls = 1;
+  for (HostRow* row = first.next; row; row = row->next, ++polls) {
+    const SpanRow& query = row->span;
+    if (query.name != first.span.name || query.depth != first.span.depth ||
+        query.start - last->span.end() > kLongestPollInterval) {
+      break;
+    }
+    row->in_poll = true;
+    previous = std::exchange(last, row);
+  }
+  if (polls < 3 || last->span.end() - first.span.start < kLongestLatency) return;
+  if (const WorkRef work = rules_.work_ending_in(previous->span.start, last->span.end())) {
+    work->synced = true;
+    thread.waits.push_back({work, EdgeKind::SYNC});
+    thread.polls_until = last->span.end();
+    first.span.dur = last->span.end() - first.span.start;
+  }
 }
 
 // A wait ends at the first point after its source, which may lie in a nested call. One whose
@@ -251,6 +281,7 @@ void ProcessLinker::write(Thread& thread, Time time, int64_t span, Side side, An
                       .side = side,
                       .opaque = opaque,
                       .edges = edges_});
+  if (since >= Handoffs::kLongSilence) thread.silence = {thread.last, time};
   thread.last = time;
   if (thread.standing != Standing::BYSTANDER) active_ = &thread;
 }

@@ -48,6 +48,7 @@ class ProcessLinker {
   void take_due();
   void end_span(Thread& thread, int64_t id, Time time);
   Time make_call(Thread& thread, HostRow& row, int32_t context);
+  void await_polled(Thread& thread, HostRow& first);
   void add_waits(Thread& thread, Time time, bool call_ends);
   void explain_long_call(const Thread& thread, const SpanRow& span);
   void write(Thread& thread, Time time, int64_t span, Side side, Anchor* anchor,

@@ -21,6 +21,8 @@ class StreamRules {
   void sync_stream(Caller& caller, const SpanRow& span, const Call& call, Dependencies& host_waits);
   void sync_device(const Caller& caller, const SpanRow& span, Dependencies& host_waits);
   void free_memory(const SpanRow& span, int32_t context, Dependencies& host_waits);
+  // The work, marked by a record or last in its stream, that ends first after `from`, by `until`.
+  WorkRef work_ending_in(Time from, Time until) const;
   // `span` is the outermost call, which may be what blocks for work that a nested one submits.
   void block_for(const SpanRow& span, const WorkRef& work, Dependencies& host_waits) const;
 
@@ -35,6 +37,7 @@ class StreamRules {
   void resolve_blind_waits(std::vector<BlindWait>& waits, Work& work);
   void fill_queue(Stream& stream, const SpanRow& span, const WorkRef& work,
                   Dependencies& host_waits);
+  bool resolve_blind_wait(const BlindWait& wait, Work& work);
   void suppose(Work& work, const WorkRef& source, EdgeKind kind, int32_t hypothesis);
   bool find_recorded(const Call& call, Dependencies& captured);
   BlindWait blind_wait(const Call& call);
@@ -46,9 +49,10 @@ class StreamRules {
   int64_t actions_ = 0;
   std::vector<Stream*> recent_;  // of all threads, latest first
   FlatMap<Dependencies> events_;
+  FlatMap<const Stream*> usual_streams_;  // by the context of an event sync
   // Latest first; each has the last work of its thread's recent streams.
   std::deque<std::vector<WorkRef>> records_;
-  std::vector<WorkRef> marked_;  // the work last marked on each stream, latest first
+  bool last_record_is_claimed_ = false;
 };
 
 }  // namespace longpole

@@ -8,7 +8,9 @@ namespace longpole {
 
 // A wait on an event that the trace does not name.
 struct BlindWait {
-  std::vector<WorkRef> candidates;  // likeliest first
+  std::vector<WorkRef> candidates;  // what records marked, latest first
+  // What the latest record marked instead, if it was not for the stream that was last launched on.
+  std::vector<WorkRef> otherwise;
 };
 
 struct Stream {
@@ -21,6 +23,7 @@ struct Stream {
   WorkRef last, longest;  // they differ where work in one queue overlaps
   Dependencies held;      // what its next operation must wait for
   std::vector<BlindWait> blind_waits;
+  const Stream* held_up_by = nullptr;  // when such a wait last bound
   FlatMap<Time> awaited_until;  // by track: when the last work that it waited for was submitted
   std::deque<WorkRef> in_flight;
   std::deque<std::pair<int64_t, WorkRef>> milestones;  // every so many launches, with their number

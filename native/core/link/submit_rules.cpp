@@ -7,14 +7,16 @@
 namespace longpole {
 namespace {
 
-constexpr size_t kRecentStreams = 8, kRecordsKept = 16, kMostBlindWaits = 32, kMostHeld = 64;
-constexpr size_t kForkSearch = 32;
+constexpr size_t kRecentStreams = 8, kRecordsKept = 32, kRecordsOfAStream = 8, kMostBlindWaits = 32,
+                 kMostHeld = 64;
+constexpr size_t kForkSearch = 32, kPipelineRounds = 3;
 // A wait that did not bind is kept for one launch in this many: the queue's depth is no surer.
 constexpr int64_t kMilestoneEvery = 16;
 
-bool already_awaited(Stream& stream, const Work& source) {
+// Whether waiting for the work would add anything to what the stream has waited for.
+bool is_news_to(Stream& stream, const Work& source) {
   const Time* until = stream.awaited_until.find(source.span.track);
-  return until && *until >= source.submitted;
+  return source.stream != &stream && !(until && *until >= source.submitted);
 }
 
 void hold(Stream& stream, Dependency dependency) {
@@ -82,7 +84,8 @@ void StreamRules::queue(Caller& caller, const WorkRef& work) {
 }
 
 // A graph is one item of the stream that its first node runs on. Its inner edges are not in the
-// trace: a branch starts after the node that ended last, and joins before the final node.
+// trace: a branch starts after the node that ended last, and joins before the final node, or
+// before the node from which its stream forks again.
 void StreamRules::link_graph(const std::vector<WorkRef>& nodes) {
   Stream& home = *nodes.front()->stream;
   std::vector<WorkRef> tips;  // the last node so far on each stream
@@ -96,13 +99,19 @@ void StreamRules::link_graph(const std::vector<WorkRef>& nodes) {
     const bool has_branches = tips.size() > 1 || own == tips.end();
     for (size_t back = 1; has_branches && back <= std::min(index, kForkSearch); ++back) {
       const WorkRef& other = nodes[index - back];
-      if (precedes(other) && (!fork || other->end() > fork->end())) fork = other;
+      const Time margin = fork && fork->stream == node->stream ? kRounding : 0;
+      if (precedes(other) && (!fork || other->end() > fork->end() + margin)) fork = other;
     }
     for (const WorkRef& tip : tips) {
       const bool joins = node == nodes.back() && tip->stream != node->stream && precedes(tip);
       if (joins) node->after.push_back({tip, EdgeKind::GRAPH});
     }
-    if (fork && fork->stream != node->stream) node->after.push_back({fork, EdgeKind::GRAPH});
+    if (fork && fork->stream != node->stream) {
+      node->after.push_back({fork, EdgeKind::GRAPH});
+      const bool forks_again =
+          own != tips.end() && node->stream != &home && (*own)->end() <= fork->span.start;
+      if (forks_again) fork->after.push_back({*own, EdgeKind::GRAPH});
+    }
     if (!fork && node->stream != &home) {
       node->after = nodes.front()->after;
       if (home.last && precedes(home.last)) {
@@ -182,33 +191,60 @@ void StreamRules::order_with_engine(const Caller& caller, Work& work) {
           scribe_.hypothesis(EdgeKind::STREAM, before.track, work.span.track));
 }
 
-// Each wait holds the next launch that has something new to wait for in another stream.
+// Each wait holds the next launch that has something new to wait for in another stream. Those
+// left over are for other streams, unless there was a record for each of them in this one.
 void StreamRules::resolve_blind_waits(std::vector<BlindWait>& waits, Work& work) {
+  if (waits.empty()) return;
+  const auto is_new = [&](const WorkRef& mark) { return is_news_to(*work.stream, *mark); };
+  const auto records = std::ranges::count_if(waits.back().candidates, is_new);
+  const bool each_has_a_record = records >= std::ssize(waits);
+  std::erase_if(waits, [&](const BlindWait& wait) { return resolve_blind_wait(wait, work); });
+  if (each_has_a_record) waits.clear();
+}
+
+bool StreamRules::resolve_blind_wait(const BlindWait& wait, Work& work) {
   Stream& stream = *work.stream;
-  std::erase_if(waits, [&](const BlindWait& wait) {
-    const Time ready = std::max(last_source_end(work), work.submitted);
-    const WorkRef *likeliest = nullptr, *binding = nullptr;
-    for (const WorkRef& candidate : wait.candidates) {
-      if (candidate->stream == &stream || already_awaited(stream, *candidate)) continue;
-      if (!likeliest) likeliest = &candidate;
-      const Time end = candidate->end();
-      const bool explains = end > ready + 20 * kMicrosecond && end <= work.span.start + kRounding &&
-                            work.span.start - end < kLongestLatency;
-      if (explains && (!binding || end > (*binding)->end())) binding = &candidate;
+  const Time start = work.span.start, ready = std::max(last_source_end(work), work.submitted);
+  const bool mark_is_own = wait.candidates.empty() || wait.candidates[0]->stream == &stream;
+  const WorkRef *likeliest = nullptr, *binding = nullptr;
+  for (const auto* marks : {&wait.candidates, &wait.otherwise}) {
+    for (const WorkRef& mark : *marks) {
+      if (!is_news_to(stream, *mark)) continue;
+      const Time end = mark->end();
+      const bool explains = end > ready + 20 * kMicrosecond && end <= start + kRounding &&
+                            start - end < kLongestLatency;
+      if (explains && (!binding || end > (*binding)->end())) binding = &mark;
+      if (marks == &wait.otherwise && !mark_is_own) continue;
+      const auto is_usual = [&](const WorkRef& each) { return each->stream == stream.held_up_by; };
+      if (!likeliest || (is_usual(mark) && !is_usual(*likeliest))) likeliest = &mark;
     }
-    if (!likeliest) return false;
-    const WorkRef& source = binding ? *binding : *likeliest;
-    if (binding) {
-      work.after.push_back({source});
-    } else {
-      suppose(work, source, EdgeKind::EVENT,
-              scribe_.hypothesis(EdgeKind::EVENT, source->span.track, work.context));
-    }
-    if (source->end() <= work.span.start + kRounding) {
-      stream.awaited_until[source->span.track] = source->submitted;
-    }
+  }
+  if (binding) {
+    work.after.push_back({*binding});
+    stream.held_up_by = (*binding)->stream;
+    stream.awaited_until[(*binding)->span.track] = (*binding)->submitted;
     return true;
-  });
+  }
+  if (!likeliest) return false;
+
+  // A pipeline waits for the record of one or two rounds ago, so each distance is a guess.
+  const int32_t track = (*likeliest)->span.track;
+  std::vector<WorkRef> rounds = {*likeliest};
+  for (const WorkRef& mark : wait.candidates) {
+    const bool is_earlier = mark->span.track == track && mark->submitted < rounds.back()->submitted;
+    if (is_earlier && rounds.size() < kPipelineRounds && is_news_to(stream, *mark) &&
+        scribe_.role(mark->span) != Role::COLLECTIVE) {
+      rounds.push_back(mark);
+    }
+  }
+  for (size_t round = 0; round < rounds.size(); ++round) {
+    suppose(work, rounds[round], EdgeKind::EVENT,
+            scribe_.hypothesis(EdgeKind::EVENT, track * kPipelineRounds + round, work.context));
+  }
+  const auto done =
+      std::ranges::find_if(rounds, [&](auto& mark) { return mark->end() <= start + kRounding; });
+  if (done != rounds.end()) stream.awaited_until[track] = (*done)->submitted;
+  return true;
 }
 
 // A launch into a full queue returns when earlier work finishes.
@@ -254,8 +290,13 @@ void StreamRules::record_event(Caller& caller, Call& call) {
     if (!stream) marks.push_back(recent->last);
   }
   if (marks.empty()) return;
-  std::erase_if(marked_, [&](const WorkRef& work) { return work->stream == marks[0]->stream; });
-  move_to_front(marked_, marks[0], kRecentStreams);
+  last_record_is_claimed_ = false;
+  // Only the latest few of a stream are kept, so that a busy one does not push out the others.
+  size_t later = 0;
+  std::erase_if(records_, [&](const std::vector<WorkRef>& known) {
+    return known[0] == marks[0] ||
+           (known[0]->stream == marks[0]->stream && ++later >= kRecordsOfAStream);
+  });
   if (records_.size() == kRecordsKept) records_.pop_back();
   records_.push_front(std::move(marks));
 }
@@ -268,17 +309,18 @@ bool StreamRules::find_recorded(const Call& call, Dependencies& captured) {
 }
 
 BlindWait StreamRules::blind_wait(const Call& call) {
-  BlindWait wait{marked_};
-  std::vector<WorkRef>& candidates = wait.candidates;
+  BlindWait wait;
+  for (const auto& marks : records_) wait.candidates.push_back(marks[0]);
   if (records_.empty()) {
     // Some tracers leave record calls out.
-    for (const Stream* stream : recent_) candidates.push_back(stream->last);
-  } else {
-    candidates.insert(candidates.end(), records_[0].begin() + 1, records_[0].end());
+    for (const Stream* stream : recent_) wait.candidates.push_back(stream->last);
+  } else if (!std::exchange(last_record_is_claimed_, true)) {
+    wait.otherwise.assign(records_[0].begin() + 1, records_[0].end());
   }
   if (const Stream* awaited = streams_.of_key(call.awaited_stream)) {
-    std::erase_if(candidates, [&](const WorkRef& work) { return work->stream != awaited; });
-    if (candidates.empty() && awaited->last) candidates.push_back(awaited->last);
+    wait.otherwise.clear();
+    std::erase_if(wait.candidates, [&](const WorkRef& work) { return work->stream != awaited; });
+    if (wait.candidates.empty() && awaited->last) wait.candidates.push_back(awaited->last);
   }
   return wait;
 }

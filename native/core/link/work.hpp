@@ -78,13 +78,13 @@ inline void add_edge(std::vector<Edge>& edges, const Dependency& dependency, Tim
   Edge edge = source.anchor.edge_to(time, dependency.kind, dependency.evidence);
   edge.hypothesis = dependency.hypothesis;
   if (!source.ended) edge.work = std::exchange(edge.gap, 0), edge.context = source.context;
-  for (Edge& known : edges) {
-    if (known.slot != edge.slot) continue;
-    if (std::tie(edge.evidence, edge.hypothesis) < std::tie(known.evidence, known.hypothesis)) {
-      known = edge;
-    }
-    return;
-  }
+  // Two guesses at the same edge both stay, since either may yet be refuted.
+  const auto covers = [](const Edge& one, const Edge& other) {
+    return one.slot == other.slot && one.evidence <= other.evidence &&
+           (one.hypothesis == 0 || one.hypothesis == other.hypothesis);
+  };
+  if (std::ranges::any_of(edges, [&](const Edge& known) { return covers(known, edge); })) return;
+  std::erase_if(edges, [&](const Edge& known) { return covers(edge, known); });
   edges.push_back(edge);
 }
 

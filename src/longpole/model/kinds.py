@@ -68,6 +68,7 @@ class Role(Labelled):
     COLLECTIVE = 17
     DELEGATED = 18  # runs on a worker thread while the thread that asked for it blocks
     QUEUE_FULL = 19
+    QUERY = 20
 
 
 SYNC_ROLES = (Role.EVENT_SYNC, Role.STREAM_SYNC, Role.DEVICE_SYNC)

@@ -25,6 +25,7 @@ _CALLS = {
     Role.EVENT_SYNC: rf"{_RUNTIME}EventSynchronize",
     Role.STREAM_SYNC: rf"{_RUNTIME}StreamSynchronize",
     Role.DEVICE_SYNC: rf"{_RUNTIME}(?:Device|Ctx|Thread)Synchronize",
+    Role.QUERY: rf"{_RUNTIME}(?:Event|Stream)Query",
     Role.SIGNAL_WAIT: r"hsa_(?:amd_)?signal_(?:group_)?wait",
     Role.FREE: rf"{_RUNTIME}(?:Free|MemFree|HostFree)(?:Host|Array)?{_FORM}",
     Role.ALLOCATE: rf"{_RUNTIME}(?:Malloc|MemAlloc|HostAlloc|HostMalloc|MemHostAlloc)(?!\w*Async)",

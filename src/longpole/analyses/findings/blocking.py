@@ -38,7 +38,7 @@ def _mean_bytes(scene: Scene, copies: Column) -> int:
 def blocking_calls(scene: Scene) -> Iterator[Finding]:
     contexts = scene.contexts
     blocked = contexts.inclusive(contexts.blocked)
-    can_block = np.isin(contexts.role, [*SYNC_ROLES, *_COPY_CALLS, Role.FREE])
+    can_block = np.isin(contexts.role, [*SYNC_ROLES, *_COPY_CALLS, Role.FREE, Role.QUERY])
     # PyTorch copies and then syncs inside one operator, so those are one site. Elsewhere each
     # call stands for itself.
     in_operator = contexts.of_kind(Kind.OP)[contexts.parent]
