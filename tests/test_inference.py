@@ -47,7 +47,14 @@ def score(files, names, folder, *, on_host):
         truth = recorded_waits(events, names)
         recorded += len(truth)
         found += len(truth & inferred)
-        false += len(inferred - truth)
+        # A wait for some work is also a wait for the earlier work of its stream.
+        stream = {
+            e["args"]["correlation"]: e["args"]["stream"] for e in events if e.get("cat") in WORK
+        }
+        false += sum(
+            not any(target == t and stream.get(source) == stream[s] and source <= s for s, t in truth)
+            for source, target in inferred
+        )
     return recorded, found, false
 
 
@@ -63,6 +70,10 @@ def test_waits_between_streams(samples, tmp_path):
 def test_waits_of_the_host(samples, tmp_path):
     files = [*samples.glob("kineto/hta-cp-*/*.json.gz"), *FIXTURES.glob("h100/*-sync.json.gz")]
     # PyTorch 2.11 does not say which record an event sync waits for.
-    files = [file for file in files if file.name != "event-sync-sync.json.gz"]
+    files = [
+        f
+        for f in files
+        if "h100" not in f.parts or b"cudaEventSync" not in gzip.decompress(f.read_bytes())
+    ]
     recorded, found, false = score(files, ["Stream Sync", "Event Sync"], tmp_path, on_host=True)
     assert (recorded, found, false) == (58, 58, 0)

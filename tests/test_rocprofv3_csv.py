@@ -153,7 +153,7 @@ def test_rows_survive_the_edges_of_batches(tmp_path):
 def test_a_row_of_totals_is_no_kernel(tmp_path):
     path = kernels(tmp_path, [kernel_row(T0, T0 + 5), ["Total", *kernel_row(T0, T0 + 5)[1:]]])
     assert stats(path)["totals"]["kernels"] == 1
-    assert problems(path) == {"unreadable_record": 1}
+    assert problems(path) == {"unreadable_record": 1, "missing_launch": 1}
 
 
 def test_a_header_alone_is_an_empty_trace(tmp_path):

@@ -73,6 +73,8 @@ bool Handoffs::signalled(const Thread& other, const Thread& thread, Time time) {
   const Time silence = time - thread.last;
   const Time since_signal = time - other.silence.end;
   if (thread.serves || other.serves || other.silence.end == other.woken) return false;
+  // Two long spans on two threads may end together by chance.
+  if (thread.is_working) return false;
   // An idle worker may be given its next job at any point of its starter's work.
   const bool is_idle_worker =
       thread.first > other.first && thread.open.empty() && thread.waker == &other;

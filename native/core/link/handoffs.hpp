@@ -34,7 +34,8 @@ struct Thread {
   const Thread* joiner = nullptr;       // who waited for it to finish, and will start it again
   const Thread* waker = nullptr;
   Time woken = kLongAgo;
-  bool serves = false;  // its work is known to be asked for by a thread that then blocks
+  bool is_working = false;  // it has just started a span whose name says nothing of waiting
+  bool serves = false;      // its work is known to be asked for by a thread that then blocks
 
   int32_t context() const { return open.empty() ? root : open.back().context; }
 };

@@ -96,6 +96,7 @@ void ProcessLinker::start_span() {
 
   thread->open.push_back({span, context, handover == span.end() ? launch : nullptr});
   thread->calls_open += span.kind == Kind::API;
+  thread->is_working = scribe_.role(span) != Role::AWAITS;
   const auto schedule = [&](Time time, std::shared_ptr<Launch> inside) {
     due_.push_back({time, -++started_, thread, span.id, nullptr, std::move(inside)});
     std::ranges::push_heap(due_, std::greater());
@@ -234,6 +235,7 @@ void ProcessLinker::end_span(Thread& thread, int64_t id, Time time) {
     scribe_.last_spans[thread.track] = id;
   }
   thread.calls_open -= is_call;
+  thread.is_working = false;
   thread.open.erase(std::next(open).base());
 }
 

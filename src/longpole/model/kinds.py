@@ -69,6 +69,7 @@ class Role(Labelled):
     DELEGATED = 18  # runs on a worker thread while the thread that asked for it blocks
     QUEUE_FULL = 19
     QUERY = 20
+    AWAITS = 21  # its name says that it waits for another thread
 
 
 SYNC_ROLES = (Role.EVENT_SYNC, Role.STREAM_SYNC, Role.DEVICE_SYNC)

@@ -36,11 +36,14 @@ _COPIES = {
     Role.PINNED_COPY: r".*Pinned",
     Role.DEVICE_COPY: r".*(?:DtoD|PtoP|DEVICE_TO_DEVICE|DeviceToDevice)",
 }
+_AWAITING = {Role.AWAITS: r"(?i:.*(?:wait|join|acquire|barrier|queue|next|result|\bget\b))"}
 _BY_KIND = {
     Kind.API: _CALLS,
     Kind.COPY: _COPIES,
     Kind.KERNEL: {Role.COLLECTIVE: r"(?:void )?(?:_Z\d+)?(?:nccl|rccl|msccl)\w*(?:Kernel|_kernel)"},
     Kind.OP: {Role.DELEGATED: r"autograd::engine::|.*Backward\d*$"},
+    Kind.RANGE: _AWAITING,
+    Kind.FUNCTION: _AWAITING,
     Kind.OVERHEAD: {Role.QUEUE_FULL: r"Command Buffer Full"},
 }
 _NUMBERED = re.compile(r"\d+")
