@@ -215,3 +215,18 @@ def test_unrelated_runs_in_one_folder_are_a_problem(tmp_path):
         records = [span("work", rank * 10**6, 100)]
         write(tmp_path / f"{rank}.json", records, distributedInfo={"rank": rank})
     assert [p["code"] for p in longpole.load(tmp_path).report().problems] == ["disjoint_ranks"]
+
+
+def test_the_layers_of_one_step_are_not_steps(tmp_path):
+    program = Program()
+    for _ in program.steps(1):
+        program.records.append(span("aten::resize", 0, 50_000, "cpu_op"))
+        program.now = 50_000
+        for _ in range(12):
+            program.launch("attention", 1000)
+            program.launch("gemm", 2000)
+        program.sync()
+    report = program.report(tmp_path)
+    assert report.steps is None
+    assert report.findings[0]["names"] == ["aten::resize"]
+    assert not report.findings[0]["once"]

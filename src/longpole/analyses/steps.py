@@ -8,6 +8,7 @@ import numpy as np
 from longpole.analyses import selection, windows
 from longpole.model.arrays import Column, Columns, Groups, median, take
 from longpole.model.kinds import Kind, TrackType
+from longpole.waits.contexts import ROOT
 from longpole.waits.graph import Graph, Window
 
 WARM_UP_RATIO = 1.5
@@ -88,6 +89,16 @@ def _working_extent(graph: Graph) -> int:
     return int(extents[order][np.searchsorted(seen, seen[-1] // 2)])
 
 
+def _are_layers(graph: Graph, kernels: Columns) -> bool:
+    """A framework's kernels that recur inside one range are a model's layers, not its steps."""
+    contexts = graph.contexts
+    if not contexts.of_kind(Kind.OP).any():
+        return False
+    beneath = contexts.inclusive(contexts.count * contexts.named([int(kernels["name"][0])]))
+    once = contexts.of_kind(Kind.RANGE) & (contexts.count <= len(graph.store.processes))
+    return bool((2 * beneath[once] > beneath[ROOT]).any())
+
+
 def _from_kernels(graph: Graph) -> Steps | None:
     """Several kernels that run equally often, evenly spread over the work, mark a loop."""
     sums = take(graph.sums, (graph.sums["kind"] == Kind.KERNEL) & (graph.sums["count"] >= 4))
@@ -97,6 +108,8 @@ def _from_kernels(graph: Graph) -> Steps | None:
     for marker in markers[:_MOST_TRIES].tolist():
         spans = selection.occurrences(graph, [int(wide["name"][marker])])
         spans = take(spans, spans["track"] == wide["track"][marker])
+        if _are_layers(graph, spans):
+            continue
         durations = np.diff(spans["end"])
         usual = median(durations)
         if np.mean(np.abs(durations - usual) <= usual // 4) >= 0.7 and usual > 0:
