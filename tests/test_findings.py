@@ -230,3 +230,15 @@ def test_the_layers_of_one_step_are_not_steps(tmp_path):
     assert report.steps is None
     assert report.findings[0]["names"] == ["aten::resize"]
     assert not report.findings[0]["once"]
+
+
+def test_a_phase_that_launches_nothing_is_not_the_step(tmp_path):
+    program = Program()
+    for batch in range(5):
+        program.work("DataLoaderIter", 7000)
+        start = program.now
+        program.launch("attention", 1000)
+        program.launch("gemm", 2000)
+        program.records.append(span(f"forward#{batch}", start, program.now - start))
+        program.sync()
+    assert program.report(tmp_path).steps["median_ns"] == about(10_016)

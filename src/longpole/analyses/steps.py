@@ -54,6 +54,13 @@ def _from_ranges(graph: Graph) -> Steps | None:
     extent = groups.max(sums["last_end"]) - groups.min(sums["first_start"])
     fits = (count >= 2) & (2 * total >= extent) & (total <= extent)
     fits &= 2 * extent >= _working_extent(graph)
+    # A range that launches nothing, such as a data loader's, is only a phase of a step.
+    contexts = graph.contexts
+    launching = contexts.of_kind(Kind.RANGE) & (
+        contexts.inclusive(contexts.of_kind(Kind.KERNEL)) > 0
+    )
+    if launching.any():
+        fits &= np.isin(groups.keys >> 32, contexts.name[launching])
 
     def preference(index: int) -> float:
         named = re.search(r"(?i)step|iter", graph.names[groups.keys[index] >> 32])
