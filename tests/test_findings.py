@@ -242,3 +242,13 @@ def test_a_phase_that_launches_nothing_is_not_the_step(tmp_path):
         program.records.append(span(f"forward#{batch}", start, program.now - start))
         program.sync()
     assert program.report(tmp_path).steps["median_ns"] == about(10_016)
+
+
+def test_fusing_is_not_credited_with_a_slow_launch(tmp_path):
+    program = Program()
+    program.records += [call("cudaLaunchKernel", 0, 20_000, 999), kernel("tiny", 20_005, 2, 999)]
+    program.now = 20_000
+    for _ in range(400):
+        program.launch("tiny", 2)
+    program.sync()
+    assert one(program.report(tmp_path), "small_kernels")["saving_ns"] == about(400 * 5 / 2)

@@ -10,7 +10,7 @@ from longpole.analyses.contention import stretching_kernels
 from longpole.analyses.devices import DeviceUse
 from longpole.analyses.findings.finding import Finding, Scene, listed
 from longpole.analyses.layout import quoted
-from longpole.analyses.replay import Edit
+from longpole.analyses.replay import Edit, Stretches
 from longpole.model.arrays import Column
 from longpole.model.fallbacks import FALLBACKS
 from longpole.model.kinds import Cause, Role
@@ -120,7 +120,12 @@ def small_kernels(scene: Scene) -> Iterator[Finding]:
         "in all, and each pays for a launch.",
         "Fuse them with torch.compile, a foreach or fused operator, or by hand.",
         "half of them and their launches go",
-        (Edit(small | launches, 0.5), Edit(delay, 1 - count / everything / 2)),
+        (
+            Edit(small, 0.5),
+            # A launch that takes long is loading code, which fusing does not spare.
+            Edit(launches, 0.5, stretches=Stretches.SHORT),
+            Edit(delay, 1 - count / everything / 2),
+        ),
         commonest,
     )
 
