@@ -252,3 +252,14 @@ def test_fusing_is_not_credited_with_a_slow_launch(tmp_path):
         program.launch("tiny", 2)
     program.sync()
     assert one(program.report(tmp_path), "small_kernels")["saving_ns"] == about(400 * 5 / 2)
+
+
+def test_each_first_launch_that_loads_a_module_is_lazy_initialisation(tmp_path):
+    records = []
+    for index, name in enumerate(["add", "norm", "sum", "norm", "add"]):
+        start, dur = 50_000 * index, 5 if index == 4 else 50_000
+        records += [call("hipLaunchKernel", start, dur, index + 1)]
+        records += [kernel(name, start + dur + 5, 2, index + 1)]
+    report = longpole.load(write(tmp_path / "trace.json", records)).report()
+    # The fourth launch is as slow, but its kernel has run before.
+    assert one(report, "lazy_initialisation")["saving_ns"] == about(3 * 50_000)

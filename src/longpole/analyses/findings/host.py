@@ -1,6 +1,7 @@
 """Time that the host holds the run up: launching, its own work, and initialisation."""
 
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
 
@@ -19,8 +20,35 @@ _LAZY_RATIO = 20
 _MOST_HOST_NS_PER_LAUNCH = 1_000_000
 
 
-def _lazy_calls(scene: Scene) -> list[tuple[int, int, int]]:
-    """The name, start and duration of calls that took far longer once than they ever do again."""
+_Call: TypeAlias = tuple[int, int, int]
+"""Its name, start and duration."""
+
+
+def _loading_launches(scene: Scene, names: Column, least_ns: int) -> list[_Call]:
+    """Slow launches that are the first of their kernel, and so load its module."""
+    graph, window = scene.graph, scene.window
+    slow = selection.gather(
+        graph,
+        graph.spans(window.start, window.end, False),
+        lambda batch: (batch["dur"] >= least_ns) & np.isin(batch["name"], names),
+    )
+    slow = take(slow, (slow["start"] >= window.start) & (slow["end"] <= window.end))
+    kernels = selection.gather(
+        graph,
+        graph.spans(window.start, graph.whole.end, True),
+        lambda batch: np.isin(batch["correlation"], slow["correlation"]),
+    )
+    firsts = set(zip(graph.sums["name"].tolist(), graph.sums["first_start"].tolist(), strict=True))
+    is_first = [
+        pair in firsts
+        for pair in zip(kernels["name"].tolist(), kernels["start"].tolist(), strict=True)
+    ]
+    loads = np.isin(slow["correlation"], kernels["correlation"][np.array(is_first, bool)])
+    return list(zip(*(slow[key][loads].tolist() for key in ("name", "start", "dur")), strict=True))
+
+
+def _lazy_calls(scene: Scene) -> list[_Call]:
+    """Calls that took far longer on first use than they ever do again, the longest first."""
     graph, contexts = scene.graph, scene.contexts
     loading = contexts.name[contexts.of_kind(Kind.OVERHEAD) & ~tracer_spans(graph)]
     sums = take(graph.sums, (graph.sums["kind"] == Kind.API) | np.isin(graph.sums["name"], loading))
@@ -45,12 +73,19 @@ def _lazy_calls(scene: Scene) -> list[tuple[int, int, int]]:
     )
     lazy = (is_first | may_come_later) & stands_out & comparable & (2 * blocked < most)
     lazy &= ~np.isin(role, [*SYNC_ROLES, Role.SIGNAL_WAIT])
-    lazy &= most >= max(_LEAST_LAZY_NS, scene.window.length // 100)
+    least_ns = max(_LEAST_LAZY_NS, scene.window.length // 100)
+    lazy &= most >= least_ns
     lazy &= (start >= scene.window.start) & (start + most <= scene.window.end)
 
-    calls: list[tuple[int, int, int]] = []
-    for index in sorted(np.flatnonzero(lazy).tolist(), key=lambda index: -most[index]):
-        call = int(name[index]), int(start[index]), int(most[index])
+    found = list(zip(name[lazy].tolist(), start[lazy].tolist(), most[lazy].tolist(), strict=True))
+    # Each module is loaded apart, so several launches can be slow and hide one another.
+    launches = (role == Role.LAUNCH) & (most >= least_ns) & (2 * blocked < most)
+    launches &= (count > tracks) & (most >= _LAZY_RATIO * groups.min(sums["least"]))
+    if launches.any():
+        found += _loading_launches(scene, name[launches], least_ns)
+
+    calls: list[_Call] = []
+    for call in sorted(found, key=lambda call: -call[2]):
         if not any(begun <= call[1] < begun + length for _, begun, length in calls):
             calls.append(call)
     return calls
@@ -91,7 +126,7 @@ def lazy_initialisation(scene: Scene) -> Iterator[Finding]:
                 )
                 for name, start, ns in calls
             ),
-            [names[name] for name, _, _ in calls],
+            list(dict.fromkeys(names[name] for name, _, _ in calls)),
         )
 
 
