@@ -263,3 +263,13 @@ def test_each_first_launch_that_loads_a_module_is_lazy_initialisation(tmp_path):
     report = longpole.load(write(tmp_path / "trace.json", records)).report()
     # The fourth launch is as slow, but its kernel has run before.
     assert one(report, "lazy_initialisation")["saving_ns"] == about(3 * 50_000)
+
+
+def test_a_single_slow_call_after_the_gpu_has_run_is_work(tmp_path):
+    program = Program()
+    program.launch("gemm", 1000)
+    program.sync()
+    program.records.append(call("hipGraphInstantiate", program.now, 9000, 99))
+    report = program.report(tmp_path)
+    assert one(report, "host_work")["names"] == ["hipGraphInstantiate"]
+    assert "lazy_initialisation" not in {finding["kind"] for finding in report.findings}

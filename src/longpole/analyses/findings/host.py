@@ -71,6 +71,10 @@ def _lazy_calls(scene: Scene) -> list[_Call]:
     comparable = (count > tracks) | ~np.isin(
         role, [Role.COPY_CALL, Role.ASYNC_COPY_CALL, Role.ALLOCATE]
     )
+    # Nor is it initialisation once the GPU is at work.
+    gpu_starts = graph.sums["first_start"][graph.sums["kind"] <= Kind.FILL]
+    is_late = (longest["kind"] == Kind.API) & (start > gpu_starts.min(initial=graph.whole.end))
+    comparable &= (count > tracks) | ~is_late | (role == Role.LAUNCH)
     lazy = (is_first | may_come_later) & stands_out & comparable & (2 * blocked < most)
     lazy &= ~np.isin(role, [*SYNC_ROLES, Role.SIGNAL_WAIT])
     least_ns = max(_LEAST_LAZY_NS, scene.window.length // 100)
