@@ -273,3 +273,11 @@ def test_a_single_slow_call_after_the_gpu_has_run_is_work(tmp_path):
     report = program.report(tmp_path)
     assert one(report, "host_work")["names"] == ["hipGraphInstantiate"]
     assert "lazy_initialisation" not in {finding["kind"] for finding in report.findings}
+
+
+def test_a_collective_that_takes_longer_beside_kernels_is_not_contention(tmp_path):
+    name = "ncclDevKernel_Generic"
+    records = [kernel(name, 0, 1000, 1, 20), kernel(name, 2000, 5000, 2, 20)]
+    records += [kernel("gemm", 2000, 5000, 3)]
+    report = longpole.load(write(tmp_path / "trace.json", records)).report()
+    assert "contention" not in {finding["kind"] for finding in report.findings}

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from longpole.model.arrays import Groups
+from longpole.model.arrays import Groups, take
+from longpole.model.kinds import Role
 from longpole.model.units import duration
 from longpole.waits.graph import Graph
 
@@ -25,7 +26,8 @@ class Stretch:
 
 def stretching_kernels(graph: Graph) -> list[Stretch]:
     """Those whose shared runs are a tenth of all kernel time or more, the largest first."""
-    sums = graph.sums
+    # A collective's duration is set by its size and by other ranks, not by its neighbours.
+    sums = take(graph.sums, graph.roles[graph.sums["name"]] != Role.COLLECTIVE)
     groups = Groups(sums["name"])
     alone, alone_count, shared, shared_count = (
         groups.sum(sums[column]) for column in ("alone", "alone_count", "shared", "shared_count")

@@ -133,7 +133,7 @@ def small_kernels(scene: Scene) -> Iterator[Finding]:
 def shared_gpu(scene: Scene) -> Iterator[Finding]:
     for stretch in stretching_kernels(scene.graph)[:1]:
         gains = "nothing" if stretch.shared_ns >= 1.8 * stretch.alone_ns else "little"
-        summed = scene.graph.totals.summary["totals"]["kernel_ns"]
+        summed = int(scene.contexts.total[_computing(scene)].sum())
         covered = sum(
             row["computing_ns"] for row in DeviceUse.of(scene.graph, scene.graph.whole).rows
         )
