@@ -281,3 +281,13 @@ def test_a_collective_that_takes_longer_beside_kernels_is_not_contention(tmp_pat
     records += [kernel("gemm", 2000, 5000, 3)]
     report = longpole.load(write(tmp_path / "trace.json", records)).report()
     assert "contention" not in {finding["kind"] for finding in report.findings}
+
+
+def test_no_kernel_is_dismissed_where_the_tracer_may_hide_it(tmp_path):
+    program = Program()
+    for _ in range(400):
+        program.work("dispatch", 100)
+        program.launch("gemm", 30)
+    program.sync()
+    kinds = {finding["kind"] for finding in program.report(tmp_path).findings}
+    assert "tracer_overhead" in kinds and "not_worth_it" not in kinds

@@ -139,7 +139,8 @@ def rank(scene: Scene, base: Scenario = (), rules: Iterable[Rule] = RULES) -> li
     synergies.sort(key=lambda synergy: -synergy[0])
     kept += [_together(first, second, saving) for saving, first, second in synergies[:1]]
     kept.sort(key=lambda finding: -finding.saving_ns)
-    if not stretching_kernels(scene.graph):
+    is_distorted = any(finding.kind == "tracer_overhead" for finding in findings)
+    if not is_distorted and not stretching_kernels(scene.graph):
         paired = {finding for _, *pair in synergies for finding in pair}
         kept += [
             _not_worth_it(scene, kernel)
