@@ -7,6 +7,7 @@ from kineto import call, kernel, span, write
 from support import US
 
 import longpole
+from longpole.analyses.layout import Note, as_text
 
 
 class Program:
@@ -291,3 +292,7 @@ def test_no_kernel_is_dismissed_where_the_tracer_may_hide_it(tmp_path):
     program.sync()
     kinds = {finding["kind"] for finding in program.report(tmp_path).findings}
     assert "tracer_overhead" in kinds and "not_worth_it" not in kinds
+
+
+def test_a_number_stays_on_one_line_with_its_unit():
+    assert as_text([Note("it saves 16.2 ms")], 16) == "  it saves\n  16.2 ms"

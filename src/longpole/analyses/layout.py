@@ -4,12 +4,15 @@ Names from a trace stay text in both.
 """
 
 import html
+import re
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 _NARROWEST_NAME = 16
+_BEFORE_UNIT = re.compile(r"(?<=\d) (?=%|(?:[nµm]?s|[kMGT]?B)\b)")
+_GLUE = "\0"  # no line breaks at it, and printable text never holds it
 
 
 @dataclass(frozen=True)
@@ -100,13 +103,14 @@ def as_text(blocks: Sequence[Block], width: int, bold: bool = False) -> str:
             lines += [""] * bool(lines) + [f"\x1b[1m{w}\x1b[0m" if bold else w for w in wrapped]
         else:
             lead = f"  {block.lead}"
-            lines += textwrap.wrap(
-                printable(block.text),
+            wrapped = textwrap.wrap(
+                _BEFORE_UNIT.sub(_GLUE, printable(block.text)),
                 width,
                 initial_indent=lead,
                 subsequent_indent=" " * len(lead),
                 break_on_hyphens=False,
             )
+            lines += [line.replace(_GLUE, " ") for line in wrapped]
     return "\n".join(lines)
 
 
