@@ -296,3 +296,17 @@ def test_no_kernel_is_dismissed_where_the_tracer_may_hide_it(tmp_path):
 
 def test_a_number_stays_on_one_line_with_its_unit():
     assert as_text([Note("it saves 16.2 ms")], 16) == "  it saves\n  16.2 ms"
+
+
+@pytest.mark.parametrize(
+    ("records", "advice"),
+    [
+        ([call("hipStreamSynchronize", 0, 9000, 1)], "--kernel-trace"),
+        ([span("parse", 0, 9000)], "sample the CPU"),
+        ([kernel("Cijk_Alik_Bljk_MT32x32x256", 0, 9000, 1)], "TunableOp"),
+    ],
+    ids=["a wait without kernels", "work without a GPU", "a library's GEMM"],
+)
+def test_the_next_step_is_one_that_can_be_taken(tmp_path, records, advice):
+    report = longpole.load(write(tmp_path / "trace.json", records)).report()
+    assert advice in report.findings[0]["next_step"]

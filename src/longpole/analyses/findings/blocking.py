@@ -127,7 +127,9 @@ def unexplained_waits(scene: Scene) -> Iterator[Finding]:
         "unexplained_wait",
         f"{duration(total)} is waiting that the trace does not explain",
         f"Nothing traced accounts for the wait in or before {listed(map(quoted, names))}.",
-        "Look for GPU work queued before tracing began, another process on the GPU, or paging.",
+        "Look for GPU work queued before tracing began, another process on the GPU, or paging."
+        if scene.devices.rows
+        else "Trace kernels and copies too (rocprofv3 --kernel-trace --memory-copy-trace).",
         "it is halved",
         (Edit(gap, 0.5),),
         names,

@@ -188,7 +188,9 @@ def host_work(scene: Scene) -> Iterator[Finding]:
             if allocates
             else "Make the call less often, or away from the critical path."
             if is_call
-            else "Do it while the GPU is busy, or mark its parts with ranges to see inside.",
+            else "Do it while the GPU is busy, or mark its parts with ranges to see inside."
+            if scene.devices.rows
+            else "Mark its parts with ranges, or sample the CPU, to see inside.",
             "that time is halved",
             (Edit(chosen, 0.5, stretches=stretches),),
             [name],

@@ -23,6 +23,13 @@ _PROFILE = (
 )
 
 
+_LIBRARY_GEMM = re.compile(r"Cijk_|nvjet_|sm\d+_xmma_gemm|(?:volta|turing|ampere)_\w*gemm")
+_TUNE = (
+    "A library picks such GEMMs: tune its choice (PyTorch's TunableOp), or try a narrower type "
+    "or larger batches"
+)
+
+
 def _computing(scene: Scene) -> Column:
     chosen: Column = scene.kernels & (scene.contexts.role != Role.COLLECTIVE)
     return chosen
@@ -69,7 +76,7 @@ def single_kernels(scene: Scene) -> Iterator[Finding]:
                 "kernel",
                 f"Speed up the kernel {quoted(name)}",
                 f"{_describe(scene, contexts)}.",
-                f"{_PROFILE}.",
+                f"{_TUNE if _LIBRARY_GEMM.match(name) else _PROFILE}.",
                 "it is twice as fast",
                 (Edit(contexts, 0.5),),
                 [name],
@@ -95,7 +102,9 @@ def kernel_families(scene: Scene) -> Iterator[Finding]:
                 "kernel_family",
                 f"Speed up or fuse the {len(members)} kernels named {quoted(stem_text + '*')}",
                 f"{_describe(scene, contexts)}. The largest is only {scene.portion(largest)}.",
-                "Look for what they share: data that one writes and the next reads, or a type.",
+                f"{_TUNE}."
+                if _LIBRARY_GEMM.match(members[0][0])
+                else "Look for what they share: data that one writes for the next, or a type.",
                 "they are twice as fast",
                 (Edit(contexts, 0.5),),
                 [name for name, _ in members],

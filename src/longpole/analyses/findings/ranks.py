@@ -121,7 +121,7 @@ def exposed_communication(scene: Scene) -> Iterator[Finding]:
             "after all ranks have arrived." if are_all_here else "with any wait for untraced ranks."
         ),
         "Start them earlier and asynchronously, use smaller buckets, or send less.",
-        "they are fully hidden",
+        "it is fully hidden",
         (Edit(collectives, 0),),
         [name for name, _ in scene.heaviest(collectives, scene.path.by_context, 3)],
         "hide the communication",
