@@ -310,3 +310,11 @@ def test_a_number_stays_on_one_line_with_its_unit():
 def test_the_next_step_is_one_that_can_be_taken(tmp_path, records, advice):
     report = longpole.load(write(tmp_path / "trace.json", records)).report()
     assert advice in report.findings[0]["next_step"]
+
+
+def test_steps_that_run_ahead_of_the_gpu_are_said_to(tmp_path):
+    program = Program()
+    for _ in program.steps(4):
+        program.launch("gemm", 3000)
+        program.work("dispatch", 995)
+    assert "the GPU ends 8.01 ms after" in " ".join(program.report(tmp_path).to_text().split())

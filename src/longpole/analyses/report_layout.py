@@ -66,6 +66,11 @@ class ReportLayout:
                 slow = duration(int(steps.durations[: steps.warm_up].sum()))
                 first = "The first is" if steps.warm_up == 1 else f"The first {steps.warm_up} are"
                 parts.append(f"{first} warm-up ({slow}).")
+            lag = steps.window.end - int(steps.spans["end"][-1])
+            if lag > median(steps.steady) and len(scene.graph.store.processes) == 1:
+                parts.append(
+                    f"That is the host's pace: the GPU ends {duration(lag)} after the last step."
+                )
         if window is not whole:
             later = f", from {duration(window.start - whole.start)} in" * (
                 window.start > whole.start

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from longpole.analyses import selection, windows
-from longpole.model.arrays import Column, Columns, Groups, median, take
+from longpole.model.arrays import Column, Columns, Groups, median, sum_by, take
 from longpole.model.kinds import Kind, TrackType
 from longpole.waits.contexts import ROOT
 from longpole.waits.graph import Graph, Window
 
 WARM_UP_RATIO = 1.5
 _MOST_TRIES = 4
+_STEP = re.compile(r"(?i)step|iter")
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,16 @@ def _warm_up(durations: Column) -> int:
     return int(np.argmin(durations[: len(durations) // 2 + 1] > WARM_UP_RATIO * usual))
 
 
+def _launch_most(graph: Graph, families: Column) -> Column:
+    """Which of these ranges launch most of the kernel time, however late the GPU runs it."""
+    contexts = graph.contexts
+    ranges = contexts.of_kind(Kind.RANGE)
+    beneath = contexts.inclusive(contexts.total * contexts.of_kind(Kind.KERNEL))
+    launched = sum_by(contexts.name[ranges], beneath[ranges], len(graph.names))
+    most: Column = 2 * launched[families] > beneath[ROOT]
+    return most
+
+
 def _from_ranges(graph: Graph) -> Steps | None:
     on_thread = np.array([track.type is TrackType.THREAD for track in graph.store.tracks], bool)
     sums = take(graph.sums, (graph.sums["kind"] == Kind.RANGE) & on_thread[graph.sums["track"]])
@@ -53,7 +64,10 @@ def _from_ranges(graph: Graph) -> Steps | None:
     count, total = groups.sum(sums["count"]), groups.sum(sums["total"])
     extent = groups.max(sums["last_end"]) - groups.min(sums["first_start"])
     fits = (count >= 2) & (2 * total >= extent) & (total <= extent)
-    fits &= 2 * extent >= _working_extent(graph)
+    named = np.array([bool(_STEP.search(graph.names[key >> 32])) for key in groups.keys], bool)
+    fits &= (2 * extent >= _working_extent(graph)) | (
+        named & _launch_most(graph, groups.keys >> 32)
+    )
     # A range that launches nothing, such as a data loader's, is only a phase of a step.
     contexts = graph.contexts
     launching = contexts.of_kind(Kind.RANGE) & (
@@ -63,8 +77,7 @@ def _from_ranges(graph: Graph) -> Steps | None:
         fits &= np.isin(groups.keys >> 32, contexts.name[launching])
 
     def preference(index: int) -> float:
-        named = re.search(r"(?i)step|iter", graph.names[groups.keys[index] >> 32])
-        return float(total[index]) * (1.2 if named else 1)
+        return float(total[index]) * (1.2 if named[index] else 1)
 
     best = max(np.flatnonzero(fits).tolist(), key=preference, default=None)
     if best is None:
