@@ -318,3 +318,12 @@ def test_steps_that_run_ahead_of_the_gpu_are_said_to(tmp_path):
         program.launch("gemm", 3000)
         program.work("dispatch", 995)
     assert "the GPU ends 8.01 ms after" in " ".join(program.report(tmp_path).to_text().split())
+
+
+def test_a_backlog_from_before_the_trace_does_not_drown_the_kernels(tmp_path):
+    program = Program()
+    program.gpu_free = 400_000
+    program.launch("gemm", 5000)
+    program.sync()
+    report = program.report(tmp_path)
+    assert [finding["kind"] for finding in report.findings] == ["unexplained_wait", "kernel"]

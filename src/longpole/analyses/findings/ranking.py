@@ -10,7 +10,9 @@ from longpole.analyses.findings.finding import Finding, Scene
 from longpole.analyses.layout import quoted
 from longpole.analyses.overhead import call_costs
 from longpole.analyses.replay import Scenario, Stretches, predict
+from longpole.model.kinds import Cause
 from longpole.model.units import duration
+from longpole.waits.contexts import GAPS
 
 Rule: TypeAlias = Callable[[Scene], Iterator[Finding]]
 
@@ -44,6 +46,7 @@ _LEAST_SYNERGY = 3
 _NO_GAIN = 0.25
 _LARGE_KERNEL = 5
 _MOST_PAIRED = 6
+_MOST_MAGNIFIED = 50
 
 
 def _overlap(first: Finding, second: Finding) -> bool:
@@ -107,8 +110,11 @@ def _without_repeats(findings: Sequence[Finding]) -> list[Finding]:
 
 def rank(scene: Scene, base: Scenario = (), rules: Iterable[Rule] = RULES) -> list[Finding]:
     """Every saving is against `base`, the edits that take the tracer's overhead out."""
-    # Initialisation can be most of a short run, and must not drown the rest.
-    scene.yardstick = scene.window.length - host.lazy_ns(scene)
+    # Initialisation, or work queued before tracing began, can be most of a short run, and must
+    # not drown the rest.
+    rest = scene.window.length - host.lazy_ns(scene)
+    unexplained = scene.on_path(scene.contexts.only(GAPS.index(Cause.UNEXPLAINED_WAIT)))
+    scene.yardstick = max(rest - unexplained, rest // _MOST_MAGNIFIED)
     findings = _without_repeats([finding for rule in rules for finding in rule(scene)])
     if base:
         findings = [finding for finding in findings if finding.kind != "tracer_overhead"]
