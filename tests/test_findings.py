@@ -264,6 +264,9 @@ def test_each_first_launch_that_loads_a_module_is_lazy_initialisation(tmp_path):
     report = longpole.load(write(tmp_path / "trace.json", records)).report()
     # The fourth launch is as slow, but its kernel has run before.
     assert one(report, "lazy_initialisation")["saving_ns"] == about(3 * 50_000)
+    assert (
+        "3 calls of `hipLaunchKernel` take 150 ms" in one(report, "lazy_initialisation")["evidence"]
+    )
 
 
 def test_a_single_slow_call_after_the_gpu_has_run_is_work(tmp_path):

@@ -1,5 +1,6 @@
 """Time that the host holds the run up: launching, its own work, and initialisation."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import TypeAlias
 
@@ -114,11 +115,20 @@ def _initialising(scene: Scene) -> Column:
 def lazy_initialisation(scene: Scene) -> Iterator[Finding]:
     contexts, names = scene.contexts, scene.graph.names
     if calls := _lazy_calls(scene):
-        told = [f"one {quoted(names[name])} takes {duration(length)}" for name, _, length in calls]
+        lengths: defaultdict[str, list[int]] = defaultdict(list)
+        for name, _, length in calls:
+            lengths[names[name]].append(length)
+        told = [
+            f"one {quoted(name)} takes {duration(own[0])}"
+            if len(own) == 1
+            else f"{len(own)} calls of {quoted(name)} take {duration(sum(own))}"
+            for name, own in lengths.items()
+        ]
+        summary = listed(told[:3])
         yield Finding(
             "lazy_initialisation",
             f"Lazy initialisation of the runtime takes {duration(lazy_ns(scene))}",
-            f"{listed(told[:3]).replace('one', 'One', 1)}. Whichever call comes first pays for "
+            f"{summary[0].upper()}{summary[1:]}. Whichever call comes first pays for "
             "creating the context and queues or loading code; the call itself is not slow.",
             "Warm up before the part that you time, or on a thread while input is read.",
             "it is out of the way",
@@ -130,7 +140,7 @@ def lazy_initialisation(scene: Scene) -> Iterator[Finding]:
                 )
                 for name, start, ns in calls
             ),
-            list(dict.fromkeys(names[name] for name, _, _ in calls)),
+            list(lengths),
         )
 
 
