@@ -119,3 +119,19 @@ def test_kernel_names_are_demangled_and_shortened_with_the_full_name_kept(load_r
     assert "void" not in row["name"]
     for name in (row["name"], row["full_name"], "_ZN4math5scaleIfEEvPT_i", "*scale*"):
         assert trace.whatif({name: 0.5}).saving_ns == 5 * US
+
+
+def test_a_range_is_not_charged_to_the_python_frame_that_opened_it(load_records):
+    records = [
+        span("main", 0, 1000, "python_function"),
+        span("__enter__", 10, 20, "python_function"),
+    ]
+    records += [
+        span("forward", 20, 900),
+        call("cudaLaunchKernel", 100, 5, 1),
+        kernel("k", 110, 50, 1),
+    ]
+    rows = load_records(records).stats(by="top-down").rows
+    found = {row["name"]: (row["depth"], row["gpu_ns"]) for row in rows}
+    assert found["forward"] == (1, 50 * US)
+    assert found["__enter__"] == (1, 0)

@@ -5,13 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from longpole.analyses.layout import Block, Field, Heading, Table
 from longpole.analyses.result import Result
 from longpole.analyses.stats import COUNT, headline
+from longpole.model.arrays import Column
 from longpole.model.kinds import Kind
 from longpole.model.problems import Problem
 from longpole.model.units import duration
-from longpole.waits.contexts import ROOT
+from longpole.waits.contexts import ROOT, Contexts
 from longpole.waits.graph import Graph
 
 _MEASURES = ("count", "total_ns", "self_ns", "blocked_ns", "gpu_ns")
@@ -34,17 +37,30 @@ class _Node:
         return max(self.sums[1], self.sums[4])
 
 
+def _parents(contexts: Contexts) -> Column:
+    """Lifts a range out of the Python frames that opened it, since they return before it ends."""
+    parents = contexts.parent.copy()
+    is_frame = contexts.of_kind(Kind.FUNCTION)
+    for context in np.flatnonzero(contexts.of_kind(Kind.RANGE) & is_frame[parents]).tolist():
+        while (
+            is_frame[above := parents[context]] and contexts.total[above] < contexts.total[context]
+        ):
+            parents[context] = parents[above]
+    return parents
+
+
 class _Paths:
     def __init__(self, graph: Graph) -> None:
         contexts = graph.contexts
         self.spans = [index for index, is_span in enumerate(contexts.is_span) if is_span]
-        self.parent = contexts.parent.tolist()
+        self.parent = _parents(contexts).tolist()
         self.key = [(contexts.label(index), int(kind)) for index, kind in enumerate(contexts.kind)]
         own_gpu = contexts.total * contexts.on_device
+        gpu = own_gpu.tolist()
+        for context in reversed(self.spans):
+            gpu[self.parent[context]] += gpu[context]
         own = (contexts.count, contexts.total, contexts.self_time, contexts.blocked)
-        self.values = list(
-            zip(*(c.tolist() for c in (*own, contexts.inclusive(own_gpu))), strict=True)
-        )
+        self.values = list(zip(*(column.tolist() for column in own), gpu, strict=True))
         self.own_gpu = own_gpu.tolist()
 
     def callers(self, context: int) -> Iterator[int]:
