@@ -1,6 +1,5 @@
 """The chain of waits behind one span, backwards to the cause."""
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -142,8 +141,9 @@ def why(graph: Graph, span: str | int, problems: Sequence[Problem]) -> Result:
                 Heading(f"What filled {stretch} ({duration(time - since)})"),
                 Table(fields, causes[:4], titled=False),
             ]
+        shown = rows[: max(most // 2, 1)]
         links = [
-            _link(graph, *pair) for pair in itertools.pairwise([None, *rows[: max(most // 2, 1)]])
+            _link(graph, later, row) for later, row in zip([None, *shown], shown, strict=False)
         ]
         earlier = [Note(f"… and {len(rows) - len(links)} earlier")] * (len(rows) > len(links))
         return [*blocks, Heading("The chain behind it, latest first"), *links, *earlier]
