@@ -7,6 +7,7 @@ from kineto import call, kernel, span, write
 from support import US
 
 import longpole
+from longpole.analyses.layout import Note, as_text
 
 
 class Program:
@@ -215,3 +216,117 @@ def test_unrelated_runs_in_one_folder_are_a_problem(tmp_path):
         records = [span("work", rank * 10**6, 100)]
         write(tmp_path / f"{rank}.json", records, distributedInfo={"rank": rank})
     assert [p["code"] for p in longpole.load(tmp_path).report().problems] == ["disjoint_ranks"]
+
+
+def test_the_layers_of_one_step_are_not_steps(tmp_path):
+    program = Program()
+    for _ in program.steps(1):
+        program.records.append(span("aten::resize", 0, 50_000, "cpu_op"))
+        program.now = 50_000
+        for _ in range(12):
+            program.launch("attention", 1000)
+            program.launch("gemm", 2000)
+        program.sync()
+    report = program.report(tmp_path)
+    assert report.steps is None
+    assert report.findings[0]["names"] == ["aten::resize"]
+    assert not report.findings[0]["once"]
+
+
+def test_a_phase_that_launches_nothing_is_not_the_step(tmp_path):
+    program = Program()
+    for batch in range(5):
+        program.work("DataLoaderIter", 7000)
+        start = program.now
+        program.launch("attention", 1000)
+        program.launch("gemm", 2000)
+        program.records.append(span(f"forward#{batch}", start, program.now - start))
+        program.sync()
+    assert program.report(tmp_path).steps["median_ns"] == about(10_016)
+
+
+def test_fusing_is_not_credited_with_a_slow_launch(tmp_path):
+    program = Program()
+    program.records += [call("cudaLaunchKernel", 0, 20_000, 999), kernel("tiny", 20_005, 2, 999)]
+    program.now = 20_000
+    for _ in range(400):
+        program.launch("tiny", 2)
+    program.sync()
+    assert one(program.report(tmp_path), "small_kernels")["saving_ns"] == about(400 * 5 / 2)
+
+
+def test_each_first_launch_that_loads_a_module_is_lazy_initialisation(tmp_path):
+    records = []
+    for index, name in enumerate(["add", "norm", "sum", "norm", "add"]):
+        start, dur = 50_000 * index, 5 if index == 4 else 50_000
+        records += [call("hipLaunchKernel", start, dur, index + 1)]
+        records += [kernel(name, start + dur + 5, 2, index + 1)]
+    report = longpole.load(write(tmp_path / "trace.json", records)).report()
+    # The fourth launch is as slow, but its kernel has run before.
+    assert one(report, "lazy_initialisation")["saving_ns"] == about(3 * 50_000)
+    assert (
+        "3 calls of `hipLaunchKernel` take 150 ms" in one(report, "lazy_initialisation")["evidence"]
+    )
+
+
+def test_a_single_slow_call_after_the_gpu_has_run_is_work(tmp_path):
+    program = Program()
+    program.launch("gemm", 1000)
+    program.sync()
+    program.records.append(call("hipGraphInstantiate", program.now, 9000, 99))
+    report = program.report(tmp_path)
+    assert one(report, "host_work")["names"] == ["hipGraphInstantiate"]
+    assert "lazy_initialisation" not in {finding["kind"] for finding in report.findings}
+
+
+def test_a_collective_that_takes_longer_beside_kernels_is_not_contention(tmp_path):
+    name = "ncclDevKernel_Generic"
+    records = [kernel(name, 0, 1000, 1, 20), kernel(name, 2000, 5000, 2, 20)]
+    records += [kernel("gemm", 2000, 5000, 3)]
+    report = longpole.load(write(tmp_path / "trace.json", records)).report()
+    assert "contention" not in {finding["kind"] for finding in report.findings}
+
+
+def test_no_kernel_is_dismissed_where_the_tracer_may_hide_it(tmp_path):
+    program = Program()
+    for _ in range(400):
+        program.work("dispatch", 100)
+        program.launch("gemm", 30)
+    program.sync()
+    kinds = {finding["kind"] for finding in program.report(tmp_path).findings}
+    assert "tracer_overhead" in kinds and "not_worth_it" not in kinds
+
+
+def test_a_number_stays_on_one_line_with_its_unit():
+    assert as_text([Note("it saves 16.2 ms")], 16) == "  it saves\n  16.2 ms"
+
+
+@pytest.mark.parametrize(
+    ("records", "advice"),
+    [
+        ([call("hipStreamSynchronize", 0, 9000, 1)], "--kernel-trace"),
+        ([span("parse", 0, 9000)], "sample the CPU"),
+        ([kernel("Cijk_Alik_Bljk_MT32x32x256", 0, 9000, 1)], "TunableOp"),
+    ],
+    ids=["a wait without kernels", "work without a GPU", "a library's GEMM"],
+)
+def test_the_next_step_is_one_that_can_be_taken(tmp_path, records, advice):
+    report = longpole.load(write(tmp_path / "trace.json", records)).report()
+    assert advice in report.findings[0]["next_step"]
+
+
+def test_steps_that_run_ahead_of_the_gpu_are_said_to(tmp_path):
+    program = Program()
+    for _ in program.steps(4):
+        program.launch("gemm", 3000)
+        program.work("dispatch", 995)
+    assert "the GPU ends 8.01 ms after" in " ".join(program.report(tmp_path).to_text().split())
+
+
+def test_a_backlog_from_before_the_trace_does_not_drown_the_kernels(tmp_path):
+    program = Program()
+    program.gpu_free = 400_000
+    program.launch("gemm", 5000)
+    program.sync()
+    report = program.report(tmp_path)
+    assert [finding["kind"] for finding in report.findings] == ["unexplained_wait", "kernel"]

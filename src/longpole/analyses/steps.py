@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from longpole.analyses import selection, windows
-from longpole.model.arrays import Column, Columns, Groups, median, take
+from longpole.model.arrays import Column, Columns, Groups, median, sum_by, take
 from longpole.model.kinds import Kind, TrackType
+from longpole.waits.contexts import ROOT
 from longpole.waits.graph import Graph, Window
 
 WARM_UP_RATIO = 1.5
 _MOST_TRIES = 4
+_STEP = re.compile(r"(?i)step|iter")
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,16 @@ def _warm_up(durations: Column) -> int:
     return int(np.argmin(durations[: len(durations) // 2 + 1] > WARM_UP_RATIO * usual))
 
 
+def _launch_most(graph: Graph, families: Column) -> Column:
+    """Which of these ranges launch most of the kernel time, however late the GPU runs it."""
+    contexts = graph.contexts
+    ranges = contexts.of_kind(Kind.RANGE)
+    beneath = contexts.inclusive(contexts.total * contexts.of_kind(Kind.KERNEL))
+    launched = sum_by(contexts.name[ranges], beneath[ranges], len(graph.names))
+    most: Column = 2 * launched[families] > beneath[ROOT]
+    return most
+
+
 def _from_ranges(graph: Graph) -> Steps | None:
     on_thread = np.array([track.type is TrackType.THREAD for track in graph.store.tracks], bool)
     sums = take(graph.sums, (graph.sums["kind"] == Kind.RANGE) & on_thread[graph.sums["track"]])
@@ -52,11 +64,20 @@ def _from_ranges(graph: Graph) -> Steps | None:
     count, total = groups.sum(sums["count"]), groups.sum(sums["total"])
     extent = groups.max(sums["last_end"]) - groups.min(sums["first_start"])
     fits = (count >= 2) & (2 * total >= extent) & (total <= extent)
-    fits &= 2 * extent >= _working_extent(graph)
+    named = np.array([bool(_STEP.search(graph.names[key >> 32])) for key in groups.keys], bool)
+    fits &= (2 * extent >= _working_extent(graph)) | (
+        named & _launch_most(graph, groups.keys >> 32)
+    )
+    # A range that launches nothing, such as a data loader's, is only a phase of a step.
+    contexts = graph.contexts
+    launching = contexts.of_kind(Kind.RANGE) & (
+        contexts.inclusive(contexts.of_kind(Kind.KERNEL)) > 0
+    )
+    if launching.any():
+        fits &= np.isin(groups.keys >> 32, contexts.name[launching])
 
     def preference(index: int) -> float:
-        named = re.search(r"(?i)step|iter", graph.names[groups.keys[index] >> 32])
-        return float(total[index]) * (1.2 if named else 1)
+        return float(total[index]) * (1.2 if named[index] else 1)
 
     best = max(np.flatnonzero(fits).tolist(), key=preference, default=None)
     if best is None:
@@ -88,6 +109,16 @@ def _working_extent(graph: Graph) -> int:
     return int(extents[order][np.searchsorted(seen, seen[-1] // 2)])
 
 
+def _are_layers(graph: Graph, kernels: Columns) -> bool:
+    """A framework's kernels that recur inside one range are a model's layers, not its steps."""
+    contexts = graph.contexts
+    if not contexts.of_kind(Kind.OP).any():
+        return False
+    beneath = contexts.inclusive(contexts.count * contexts.named([int(kernels["name"][0])]))
+    once = contexts.of_kind(Kind.RANGE) & (contexts.count <= len(graph.store.processes))
+    return bool((2 * beneath[once] > beneath[ROOT]).any())
+
+
 def _from_kernels(graph: Graph) -> Steps | None:
     """Several kernels that run equally often, evenly spread over the work, mark a loop."""
     sums = take(graph.sums, (graph.sums["kind"] == Kind.KERNEL) & (graph.sums["count"] >= 4))
@@ -97,6 +128,8 @@ def _from_kernels(graph: Graph) -> Steps | None:
     for marker in markers[:_MOST_TRIES].tolist():
         spans = selection.occurrences(graph, [int(wide["name"][marker])])
         spans = take(spans, spans["track"] == wide["track"][marker])
+        if _are_layers(graph, spans):
+            continue
         durations = np.diff(spans["end"])
         usual = median(durations)
         if np.mean(np.abs(durations - usual) <= usual // 4) >= 0.7 and usual > 0:

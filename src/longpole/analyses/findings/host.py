@@ -1,6 +1,8 @@
 """Time that the host holds the run up: launching, its own work, and initialisation."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
 
@@ -19,8 +21,35 @@ _LAZY_RATIO = 20
 _MOST_HOST_NS_PER_LAUNCH = 1_000_000
 
 
-def _lazy_calls(scene: Scene) -> list[tuple[int, int, int]]:
-    """The name, start and duration of calls that took far longer once than they ever do again."""
+_Call: TypeAlias = tuple[int, int, int]
+"""Its name, start and duration."""
+
+
+def _loading_launches(scene: Scene, names: Column, least_ns: int) -> list[_Call]:
+    """Slow launches that are the first of their kernel, and so load its module."""
+    graph, window = scene.graph, scene.window
+    slow = selection.gather(
+        graph,
+        graph.spans(window.start, window.end, False),
+        lambda batch: (batch["dur"] >= least_ns) & np.isin(batch["name"], names),
+    )
+    slow = take(slow, (slow["start"] >= window.start) & (slow["end"] <= window.end))
+    kernels = selection.gather(
+        graph,
+        graph.spans(window.start, graph.whole.end, True),
+        lambda batch: np.isin(batch["correlation"], slow["correlation"]),
+    )
+    firsts = set(zip(graph.sums["name"].tolist(), graph.sums["first_start"].tolist(), strict=True))
+    is_first = [
+        pair in firsts
+        for pair in zip(kernels["name"].tolist(), kernels["start"].tolist(), strict=True)
+    ]
+    loads = np.isin(slow["correlation"], kernels["correlation"][np.array(is_first, bool)])
+    return list(zip(*(slow[key][loads].tolist() for key in ("name", "start", "dur")), strict=True))
+
+
+def _lazy_calls(scene: Scene) -> list[_Call]:
+    """Calls that took far longer on first use than they ever do again, the longest first."""
     graph, contexts = scene.graph, scene.contexts
     loading = contexts.name[contexts.of_kind(Kind.OVERHEAD) & ~tracer_spans(graph)]
     sums = take(graph.sums, (graph.sums["kind"] == Kind.API) | np.isin(graph.sums["name"], loading))
@@ -43,14 +72,25 @@ def _lazy_calls(scene: Scene) -> list[tuple[int, int, int]]:
     comparable = (count > tracks) | ~np.isin(
         role, [Role.COPY_CALL, Role.ASYNC_COPY_CALL, Role.ALLOCATE]
     )
+    # Nor is it initialisation once the GPU is at work.
+    gpu_starts = graph.sums["first_start"][graph.sums["kind"] <= Kind.FILL]
+    is_late = (longest["kind"] == Kind.API) & (start > gpu_starts.min(initial=graph.whole.end))
+    comparable &= (count > tracks) | ~is_late | (role == Role.LAUNCH)
     lazy = (is_first | may_come_later) & stands_out & comparable & (2 * blocked < most)
     lazy &= ~np.isin(role, [*SYNC_ROLES, Role.SIGNAL_WAIT])
-    lazy &= most >= max(_LEAST_LAZY_NS, scene.window.length // 100)
+    least_ns = max(_LEAST_LAZY_NS, scene.window.length // 100)
+    lazy &= most >= least_ns
     lazy &= (start >= scene.window.start) & (start + most <= scene.window.end)
 
-    calls: list[tuple[int, int, int]] = []
-    for index in sorted(np.flatnonzero(lazy).tolist(), key=lambda index: -most[index]):
-        call = int(name[index]), int(start[index]), int(most[index])
+    found = list(zip(name[lazy].tolist(), start[lazy].tolist(), most[lazy].tolist(), strict=True))
+    # Each module is loaded apart, so several launches can be slow and hide one another.
+    launches = (role == Role.LAUNCH) & (most >= least_ns) & (2 * blocked < most)
+    launches &= (count > tracks) & (most >= _LAZY_RATIO * groups.min(sums["least"]))
+    if launches.any():
+        found += _loading_launches(scene, name[launches], least_ns)
+
+    calls: list[_Call] = []
+    for call in sorted(found, key=lambda call: -call[2]):
         if not any(begun <= call[1] < begun + length for _, begun, length in calls):
             calls.append(call)
     return calls
@@ -75,11 +115,20 @@ def _initialising(scene: Scene) -> Column:
 def lazy_initialisation(scene: Scene) -> Iterator[Finding]:
     contexts, names = scene.contexts, scene.graph.names
     if calls := _lazy_calls(scene):
-        told = [f"one {quoted(names[name])} takes {duration(length)}" for name, _, length in calls]
+        lengths: defaultdict[str, list[int]] = defaultdict(list)
+        for name, _, length in calls:
+            lengths[names[name]].append(length)
+        told = [
+            f"one {quoted(name)} takes {duration(own[0])}"
+            if len(own) == 1
+            else f"{len(own)} calls of {quoted(name)} take {duration(sum(own))}"
+            for name, own in lengths.items()
+        ]
+        summary = listed(told[:3])
         yield Finding(
             "lazy_initialisation",
             f"Lazy initialisation of the runtime takes {duration(lazy_ns(scene))}",
-            f"{listed(told[:3]).replace('one', 'One', 1)}. Whichever call comes first pays for "
+            f"{summary[0].upper()}{summary[1:]}. Whichever call comes first pays for "
             "creating the context and queues or loading code; the call itself is not slow.",
             "Warm up before the part that you time, or on a thread while input is read.",
             "it is out of the way",
@@ -91,7 +140,7 @@ def lazy_initialisation(scene: Scene) -> Iterator[Finding]:
                 )
                 for name, start, ns in calls
             ),
-            [names[name] for name, _, _ in calls],
+            list(lengths),
         )
 
 
@@ -149,7 +198,9 @@ def host_work(scene: Scene) -> Iterator[Finding]:
             if allocates
             else "Make the call less often, or away from the critical path."
             if is_call
-            else "Do it while the GPU is busy, or mark its parts with ranges to see inside.",
+            else "Do it while the GPU is busy, or mark its parts with ranges to see inside."
+            if scene.devices.rows
+            else "Mark its parts with ranges, or sample the CPU, to see inside.",
             "that time is halved",
             (Edit(chosen, 0.5, stretches=stretches),),
             [name],

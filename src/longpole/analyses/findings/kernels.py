@@ -10,7 +10,7 @@ from longpole.analyses.contention import stretching_kernels
 from longpole.analyses.devices import DeviceUse
 from longpole.analyses.findings.finding import Finding, Scene, listed
 from longpole.analyses.layout import quoted
-from longpole.analyses.replay import Edit
+from longpole.analyses.replay import Edit, Stretches
 from longpole.model.arrays import Column
 from longpole.model.fallbacks import FALLBACKS
 from longpole.model.kinds import Cause, Role
@@ -20,6 +20,13 @@ from longpole.waits.contexts import GAPS
 _SMALL_KERNEL_NS = 10_000
 _PROFILE = (
     "Profile it with Nsight Compute or rocprofiler-compute to see how far it is from the roof"
+)
+
+
+_LIBRARY_GEMM = re.compile(r"Cijk_|nvjet_|sm\d+_xmma_gemm|(?:volta|turing|ampere)_\w*gemm")
+_TUNE = (
+    "A library picks such GEMMs: tune its choice (PyTorch's TunableOp), or try a narrower type "
+    "or larger batches"
 )
 
 
@@ -69,7 +76,7 @@ def single_kernels(scene: Scene) -> Iterator[Finding]:
                 "kernel",
                 f"Speed up the kernel {quoted(name)}",
                 f"{_describe(scene, contexts)}.",
-                f"{_PROFILE}.",
+                f"{_TUNE if _LIBRARY_GEMM.match(name) else _PROFILE}.",
                 "it is twice as fast",
                 (Edit(contexts, 0.5),),
                 [name],
@@ -95,7 +102,9 @@ def kernel_families(scene: Scene) -> Iterator[Finding]:
                 "kernel_family",
                 f"Speed up or fuse the {len(members)} kernels named {quoted(stem_text + '*')}",
                 f"{_describe(scene, contexts)}. The largest is only {scene.portion(largest)}.",
-                "Look for what they share: data that one writes and the next reads, or a type.",
+                f"{_TUNE}."
+                if _LIBRARY_GEMM.match(members[0][0])
+                else "Look for what they share: data that one writes for the next, or a type.",
                 "they are twice as fast",
                 (Edit(contexts, 0.5),),
                 [name for name, _ in members],
@@ -120,7 +129,12 @@ def small_kernels(scene: Scene) -> Iterator[Finding]:
         "in all, and each pays for a launch.",
         "Fuse them with torch.compile, a foreach or fused operator, or by hand.",
         "half of them and their launches go",
-        (Edit(small | launches, 0.5), Edit(delay, 1 - count / everything / 2)),
+        (
+            Edit(small, 0.5),
+            # A launch that takes long is loading code, which fusing does not spare.
+            Edit(launches, 0.5, stretches=Stretches.SHORT),
+            Edit(delay, 1 - count / everything / 2),
+        ),
         commonest,
     )
 
@@ -128,7 +142,7 @@ def small_kernels(scene: Scene) -> Iterator[Finding]:
 def shared_gpu(scene: Scene) -> Iterator[Finding]:
     for stretch in stretching_kernels(scene.graph)[:1]:
         gains = "nothing" if stretch.shared_ns >= 1.8 * stretch.alone_ns else "little"
-        summed = scene.graph.totals.summary["totals"]["kernel_ns"]
+        summed = int(scene.contexts.total[_computing(scene)].sum())
         covered = sum(
             row["computing_ns"] for row in DeviceUse.of(scene.graph, scene.graph.whole).rows
         )
