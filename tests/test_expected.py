@@ -90,4 +90,4 @@ def test_unexplained_waiting_is_shown(samples):
     [copy] = trace.sql(f"{first} kind = 'copy'").rows
     waited = copy["start"] - call["end"]
     assert by_name(trace.path())["unexplained wait"] == pytest.approx(waited, rel=0.01)
-    assert "unexplained_wait" in {finding["kind"] for finding in trace.report().findings}
+    assert "backlog" in {finding["kind"] for finding in trace.report().findings}

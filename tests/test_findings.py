@@ -330,3 +330,14 @@ def test_a_backlog_from_before_the_trace_does_not_drown_the_kernels(tmp_path):
     program.sync()
     report = program.report(tmp_path)
     assert [finding["kind"] for finding in report.findings] == ["unexplained_wait", "kernel"]
+
+
+def test_the_backward_pass_is_followed_though_the_caller_does_some_of_it(tmp_path):
+    """Gradients of tensors on the CPU are accumulated by the thread that called `backward`."""
+    node = "autograd::engine::evaluate_function: "
+    records = [span("backward", 0, 10_000), span("aten::ones_like", 10, 20, "cpu_op")]
+    records += [span(f"{node}MmBackward0", 100 + 980 * i, 970, "cpu_op", 101) for i in range(10)]
+    records += [span(f"{node}AccumulateGrad", 7100, 20, "cpu_op")]
+    path = longpole.load(write(tmp_path / "trace.json", records)).path()
+    assert path.rows[0]["name"] == f"{node}MmBackward0"
+    assert path.rows[0]["ns"] == 10 * 970 * US

@@ -52,7 +52,9 @@ def score(files, names, folder, *, on_host):
             e["args"]["correlation"]: e["args"]["stream"] for e in events if e.get("cat") in WORK
         }
         false += sum(
-            not any(target == t and stream.get(source) == stream[s] and source <= s for s, t in truth)
+            not any(
+                target == t and stream.get(source) == stream[s] and source <= s for s, t in truth
+            )
             for source, target in inferred
         )
     return recorded, found, false

@@ -55,7 +55,7 @@ bool Handoffs::took_a_turn(const Thread& other, const Thread& thread, Time time)
   if (next - other.last < kShortestRest || next <= time) return false;
   const bool was_woken_here = other.waker == &thread && other.woken >= thread.last;
   if (thread.serves) return was_woken_here || other.standing == Standing::MAIN;
-  if (other.serves) return was_woken_here;
+  if (other.serves) return other.waker == &thread && other.open.empty();
   const Time silence = time - thread.last;
 
   const auto before =
@@ -83,30 +83,34 @@ bool Handoffs::signalled(const Thread& other, const Thread& thread, Time time) {
          length(other.silence) >= silence / 2;
 }
 
-const Thread* Handoffs::find_waker(const Thread& thread, Time time) const {
+const Thread* Handoffs::find_waker(const Thread& thread, Time time, bool is_delegated) const {
   if (thread.joiner && thread.open.empty() && thread.joiner->last > thread.last)
     return thread.joiner;
   const Thread* last = nullptr;
   for (const Thread& other : foremost()) {
     if (&other == &thread || other.standing == Standing::BYSTANDER) continue;
-    const bool fits = took_a_turn(other, thread, time) || signalled(other, thread, time);
+    // A server hands some work back to the thread that is waiting for it, and goes on.
+    const bool hands_back =
+        is_delegated && other.serves && other.waker == &thread && other.last > thread.last;
+    const bool fits =
+        hands_back || took_a_turn(other, thread, time) || signalled(other, thread, time);
     if (fits && (!last || other.last > last->last)) last = &other;
   }
   return last;
 }
 
-void Handoffs::wake(Thread& thread, Time time, std::vector<Edge>& edges) {
+void Handoffs::wake(Thread& thread, Time time, bool is_delegated, std::vector<Edge>& edges) {
   if (thread.standing == Standing::BYSTANDER) return;
   if (thread.first == kNever) return start(thread, time, edges);
   if (time - thread.last < kShortestRest || thread.calls_open > 0) return;
 
-  if (const Thread* waker = find_waker(thread, time)) {
+  if (const Thread* waker = find_waker(thread, time, is_delegated)) {
     // Its other workers that finished meanwhile were joined too.
     for (Thread& other : foremost()) {
       const bool joined = other.waker == &thread && other.first > thread.first &&
                           other.open.empty() && other.last > thread.last &&
                           other.last <= waker->last && next_point(other) > time;
-      if (joined) other.joiner = &thread;
+      if (joined && !other.serves) other.joiner = &thread;
       if (joined && &other != waker) add(thread, other, time, edges);
     }
     add(thread, *waker, time, edges);

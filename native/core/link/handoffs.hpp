@@ -51,8 +51,8 @@ class Handoffs {
   Handoffs(std::vector<Thread>& threads, Lookahead& lookahead)
       : threads_(threads), lookahead_(lookahead) {}
 
-  // Adds the edges that end a thread's silence at `time`.
-  void wake(Thread& thread, Time time, std::vector<Edge>& edges);
+  // Adds the edges that end a thread's silence at `time`, where a delegated span may start.
+  void wake(Thread& thread, Time time, bool is_delegated, std::vector<Edge>& edges);
 
   Time next_point(const Thread& thread) const;
 
@@ -61,7 +61,7 @@ class Handoffs {
   void start(Thread& thread, Time time, std::vector<Edge>& edges);
   bool took_a_turn(const Thread& other, const Thread& thread, Time time) const;
   static bool signalled(const Thread& other, const Thread& thread, Time time);
-  const Thread* find_waker(const Thread& thread, Time time) const;
+  const Thread* find_waker(const Thread& thread, Time time, bool is_delegated) const;
   static void add(Thread& thread, const Thread& waker, Time time, std::vector<Edge>& edges);
 
   std::vector<Thread>& threads_;

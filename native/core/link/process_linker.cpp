@@ -78,14 +78,15 @@ void ProcessLinker::start_span() {
     if (row.call) lookahead_.retire(row, false);
     return;
   }
-  thread->serves |= thread->standing != Standing::MAIN && scribe_.role(span) == Role::DELEGATED;
+  const bool is_delegated = scribe_.role(span) == Role::DELEGATED;
+  thread->serves |= is_delegated && thread->standing != Standing::MAIN;
 
   edges_.clear();
   if (auto* flow = row.flow == kUnknown ? nullptr : flows_.find(row.flow)) {
     edges_.push_back((*flow)->edge_to(span.start, EdgeKind::WAKE_UP, Evidence::RECORDED));
     flows_.erase(row.flow);
   }
-  handoffs_.wake(*thread, span.start, edges_);
+  handoffs_.wake(*thread, span.start, is_delegated, edges_);
   add_waits(*thread, span.start, false);
   const int32_t context = scribe_.enter(thread->context(), span);
   if (scribe_.role(span) == Role::QUERY && !row.in_poll) await_polled(*thread, row);
@@ -223,7 +224,7 @@ void ProcessLinker::end_span(Thread& thread, int64_t id, Time time) {
                                       [](const OpenSpan& open) { return open.span.id; });
   const SpanRow& span = open->span;
   const bool is_call = span.kind == Kind::API;
-  handoffs_.wake(thread, time, edges_);
+  handoffs_.wake(thread, time, false, edges_);
   add_waits(thread, time, is_call && thread.calls_open == 1);
   if (is_call) explain_long_call(thread, span);
   write(thread, time, id, Side::END, open->launch ? &open->launch->anchor : nullptr,

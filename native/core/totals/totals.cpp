@@ -64,8 +64,7 @@ void Totals::add(std::span<const SpanRow> spans) {
     if (thread.type == TrackType::THREAD) {
       if (thread.now == kLongAgo) open_threads_.push_back(span.track);
       run_until(thread, span.start);
-      // Times in whole microseconds make children overhang their parents by one.
-      crossed_ += !thread.open.empty() && span.end() > thread.open.back().end + kMicrosecond;
+      crossed_ += !thread.open.empty() && crosses(span, thread.open.back());
       thread.open.push_back({span.end(), id});
       continue;
     }
@@ -75,6 +74,14 @@ void Totals::add(std::span<const SpanRow> spans) {
     busy_until_ = std::max(busy_until_, span.end());
     if (span.kind == Kind::KERNEL) add_kernel(span, id);
   }
+}
+
+bool Totals::crosses(const SpanRow& span, const Open& outer) const {
+  // A range that a Python function opens outlives that function, and rightly so.
+  const bool one_is_a_frame =
+      (span.kind == Kind::FUNCTION) != (totals_[outer.total].kind == Kind::FUNCTION);
+  // Times in whole microseconds make children overhang their parents by one.
+  return !one_is_a_frame && span.end() > outer.end + kMicrosecond;
 }
 
 // Each moment belongs to the open span that started last.

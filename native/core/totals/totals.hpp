@@ -84,6 +84,7 @@ class Totals {
   };
 
   int32_t total_for(const SpanRow& span);
+  bool crosses(const SpanRow& span, const Open& outer) const;
   void run_until(Thread& thread, Time time);
   void add_kernel(const SpanRow& span, int32_t total);
   void retire_kernels(Time time);

@@ -14,7 +14,7 @@ from longpole.model.units import duration, plural, share
 
 _ROWS_PER_FINDING = DEFAULT_ROWS // 3
 _BRIEF_FINDINGS = 4
-_NOTES = ("contention", "tracer_overhead", "not_worth_it")
+_NOTES = ("backlog", "contention", "tracer_overhead", "not_worth_it")
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ class ReportLayout:
             for state in idle
             if self.scene.matters(use.states[state], 0.5)
         ]
-        lead = "Not computing" + ", on average" * (len(busy) > 1)
+        lead = "Outside compute kernels" + ", on average" * (len(busy) > 1)
         return [Note(text), *[Note(f"{lead}: {', '.join(reasons)}.")] * bool(reasons)]
 
     def _path(self) -> list[Block]:

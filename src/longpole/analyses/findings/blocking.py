@@ -7,7 +7,7 @@ import numpy as np
 from longpole.analyses.findings.finding import Finding, Scene, listed
 from longpole.analyses.layout import quoted
 from longpole.analyses.replay import Edit
-from longpole.model.arrays import Column
+from longpole.model.arrays import Column, sum_by
 from longpole.model.kinds import SYNC_ROLES, Cause, Kind, Role
 from longpole.model.units import duration, plural, size
 from longpole.waits.contexts import GAPS
@@ -114,22 +114,45 @@ def copies_on_the_path(scene: Scene) -> Iterator[Finding]:
         )
 
 
+def _backlog(scene: Scene) -> int:
+    """The unexplained wait that ends with the first traced GPU operation."""
+    sums, charges = scene.graph.sums, scene.path.charges
+    firsts = sums["first_start"][sums["kind"] <= Kind.FILL]
+    ends = charges["longest_start"] + charges["longest"]
+    before_any = (charges["cause"] == Cause.UNEXPLAINED_WAIT) & (
+        ends <= firsts.min(initial=2**63 - 1)
+    )
+    return int(charges["longest"][before_any & scene.contexts.on_device[charges["context"]]].sum())
+
+
 def unexplained_waits(scene: Scene) -> Iterator[Finding]:
     contexts, charges = scene.contexts, scene.path.charges
     gap = contexts.only(GAPS.index(Cause.UNEXPLAINED_WAIT))
-    if not scene.matters(total := scene.on_path(gap), 3):
+    total, backlog = scene.on_path(gap), _backlog(scene)
+    if scene.matters(backlog, 3):
+        yield Finding(
+            "backlog",
+            f"{duration(backlog)} is an unexplained wait before the first traced GPU operation",
+            "The GPU was most likely still running work queued before tracing began.",
+            "Synchronise before the profiler starts.",
+            always=True,
+        )
+    if not scene.matters(total - backlog, 3):
         return
-    weights = np.zeros(contexts.size, np.int64)
     unexplained = charges["cause"] == Cause.UNEXPLAINED_WAIT
-    np.add.at(weights, charges["context"][unexplained], charges["ns"][unexplained])
+    weights = sum_by(charges["context"][unexplained], charges["ns"][unexplained], contexts.size)
     names = [name for name, _ in scene.heaviest(contexts.is_span, weights, 2)] or ["a call"]
+    if not scene.devices.rows:
+        next_step = "Trace kernels and copies too (rocprofv3 --kernel-trace --memory-copy-trace)."
+    elif contexts.role[contexts.parent[weights.argmax()]] == Role.GRAPH_LAUNCH:
+        next_step = "The profiler may have left out nodes of a graph: trace a step without graphs."
+    else:
+        next_step = "Look for GPU work that is not traced, another process on the GPU, or paging."
     yield Finding(
         "unexplained_wait",
         f"{duration(total)} is waiting that the trace does not explain",
         f"Nothing traced accounts for the wait in or before {listed(map(quoted, names))}.",
-        "Look for GPU work queued before tracing began, another process on the GPU, or paging."
-        if scene.devices.rows
-        else "Trace kernels and copies too (rocprofv3 --kernel-trace --memory-copy-trace).",
+        next_step,
         "it is halved",
         (Edit(gap, 0.5),),
         names,
