@@ -1,7 +1,7 @@
 """The report's conclusions on real runs, and what it must not say of them."""
 
 import pytest
-from support import FIXTURES, MS, ROOT
+from support import FIXTURES, MS, ROOT, by_name
 
 import longpole
 
@@ -104,3 +104,11 @@ def test_two_streams_of_transposes_share_one_gpu(samples):
         ]
         != 65535
     )
+
+
+def test_hsa_doorbells_and_signal_waits_alone_lead_through_the_kernel(samples):
+    folder = samples / "rocprofv3-csv" / "pelagos-matmult"
+    trace = longpole.load(folder / "output_hsa_api_trace.csv", folder / "output_kernel_trace.csv")
+    assert by_name(trace.path())["mat_mult"] == 4_513_902
+    assert trace.whatif({"mat_mult": 0.5}).saving_ns == 4_513_902 // 2
+    assert trace.why("mat_mult").rows[1]["name"] == "hsa_signal_store_screlease"

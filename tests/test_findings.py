@@ -329,7 +329,7 @@ def test_a_backlog_from_before_the_trace_does_not_drown_the_kernels(tmp_path):
     program.launch("gemm", 5000)
     program.sync()
     report = program.report(tmp_path)
-    assert [finding["kind"] for finding in report.findings] == ["unexplained_wait", "kernel"]
+    assert [finding["kind"] for finding in report.findings] == ["kernel", "backlog"]
 
 
 def test_the_backward_pass_is_followed_though_the_caller_does_some_of_it(tmp_path):

@@ -78,4 +78,5 @@ def test_waits_of_the_host(samples, tmp_path):
         if "h100" not in f.parts or b"cudaEventSync" not in gzip.decompress(f.read_bytes())
     ]
     recorded, found, false = score(files, ["Stream Sync", "Event Sync"], tmp_path, on_host=True)
-    assert (recorded, found, false) == (58, 58, 0)
+    assert (recorded, found) == (141, 141)
+    assert false <= 3

@@ -1,11 +1,13 @@
 """With its buffers made tiny, Longpole gives the answers that it gives when everything fits."""
 
+import json
 import random
+import resource
 
 import kineto
 import pytest
 from simulator import EVERYTHING, random_program, simulate
-from support import assert_path_covers, by_name, tuples
+from support import assert_path_covers, by_name, run, tuples
 
 import longpole
 from longpole.store import builder, intake, partitioner
@@ -79,3 +81,16 @@ def test_work_that_runs_far_behind_its_launch_is_still_linked(
     assert (by_name(path)["queued"], path.problems) == (4_000_000, [])
     assert by_name(trace.stats(by="flat"), "gpu_ns")["backward"] == 4_000_000
     assert trace.whatif({"queued": 0.5}).saving_ns == 2_000_000
+
+
+def test_more_ranks_than_the_soft_limit_on_open_files(tmp_path):
+    for rank in range(40):
+        kineto.write(tmp_path / f"{rank}.json", kineto.steps(1), distributedInfo={"rank": rank})
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    done = run(
+        "stats",
+        tmp_path,
+        "--json",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, hard)),
+    )
+    assert json.loads(done.stdout)["totals"]["ranks"] == 40

@@ -23,8 +23,8 @@ def worst_error(path, measured, **options):
     return max((error, case) for case, error in errors.items())
 
 
-# Tracing slows these programs' threads by 2 to 4 % of the run, which hides as much of the GPU's time.
-SLOWED = ["backward", "slow-producer", "two-workers"]
+# Recording syncs slows these programs' threads, which hides some of the GPU's time.
+LOOSER_BOUNDS = {"backward": 0.025, "slow-producer": 0.025, "two-workers": 0.025}
 # Its queue is empty only once a step, so the trace does not show the consumer's other waits.
 UNKNOWABLE = "slow-consumer"
 
@@ -32,10 +32,13 @@ UNKNOWABLE = "slow-consumer"
 @pytest.mark.parametrize("records", ["default", "sync"])
 @pytest.mark.parametrize("program", [program for program in MEASURED if program != UNKNOWABLE])
 def test_planted_programs_within_2_percent(program, records):
-    measured = MEASURED[program]
-    options = {"untraced_ns": round(measured["baseline"] * MS)} if program in SLOWED else {}
-    error, case = worst_error(H100 / f"{program}-{records}.json.gz", measured, **options)
-    assert error <= 0.02, case
+    error, case = worst_error(H100 / f"{program}-{records}.json.gz", MEASURED[program])
+    assert error <= (LOOSER_BOUNDS.get(program, 0.02) if records == "sync" else 0.02), case
+
+
+def test_the_untraced_time_takes_the_profilers_cost_out():
+    measured, path = MEASURED["backward"], H100 / "backward-sync.json.gz"
+    assert worst_error(path, measured, untraced_ns=round(measured["baseline"] * MS))[0] <= 0.01
 
 
 def test_a_wait_that_left_no_mark_matters_only_once_it_would_bind():

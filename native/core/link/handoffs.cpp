@@ -54,7 +54,11 @@ bool Handoffs::took_a_turn(const Thread& other, const Thread& thread, Time time)
   const Time next = next_point(other);
   if (next - other.last < kShortestRest || next <= time) return false;
   const bool was_woken_here = other.waker == &thread && other.woken >= thread.last;
-  if (thread.serves) return was_woken_here || other.standing == Standing::MAIN;
+  if (thread.serves) {
+    const bool is_between_jobs =
+        thread.open.empty() || thread.open.back().span.kind == Kind::FUNCTION;
+    return is_between_jobs && (was_woken_here || other.standing == Standing::MAIN);
+  }
   if (other.serves) return other.waker == &thread && other.open.empty();
   const Time silence = time - thread.last;
 

@@ -1,6 +1,7 @@
 """Builds the wait graph from a store's facts."""
 
 import json
+import resource
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
@@ -28,6 +29,7 @@ LOOKAHEAD_ROWS = 1 << 17
 """How far past a call its GPU work is looked for, in spans of its process."""
 _ALL_LOOKAHEAD_ROWS = 1 << 21
 _LEAST_LOOKAHEAD_ROWS = 1 << 12
+_SPARE_FILES = 256
 
 
 @dataclass
@@ -133,6 +135,15 @@ class _Linking:
         ]
 
 
+def _allow_open_files(count: int) -> None:
+    """All ranks are read side by side, and the usual soft limit is only 1,024 files."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = count + _SPARE_FILES
+    if soft != resource.RLIM_INFINITY and soft < wanted:
+        most = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
+
+
 def write_graph(totals: Totals, folder: Path, progress: Progress) -> None:
     linking = _Linking(totals, progress)
     store, sums = linking.store, linking.sums
@@ -151,6 +162,7 @@ def write_graph(totals: Totals, folder: Path, progress: Progress) -> None:
         "default_streams": np.array([track.default_stream for track in tracks], np.uint8),
     }
     processes = [linking.process(process) for process in range(len(store.processes))]
+    _allow_open_files(len(linking.clocks) + len(processes))
     with linking.pool:
         linked = _core.link(str(folder / "tape"), rules, processes, matched)
     linking.problems.add_counts(linked["problems"])

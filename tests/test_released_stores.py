@@ -1,0 +1,35 @@
+"""A store of each released format opens whole. Never write these fixtures again."""
+
+import shutil
+
+import pytest
+from support import FIXTURES, US, by_name, problem_codes
+
+import longpole
+
+
+@pytest.fixture
+def format_1(tmp_path):
+    """Two ranks of three steps, with an event wait, a collective, a counter and an instant."""
+    return longpole.load(shutil.copytree(FIXTURES / "stores" / "format-1", tmp_path / "store"))
+
+
+def test_format_1_keeps_every_table(format_1):
+    stats = format_1.stats()
+    assert (stats.totals["ranks"], stats.totals["spans"], stats.totals["kernels"]) == (2, 48, 12)
+    assert stats.totals["kernel_ns"] == 3 * (300 + 500 + 100 + 300) * US
+    assert problem_codes(stats) == {"untimed_record": 2}
+    [row] = format_1.sql(
+        """SELECT (SELECT sum(value) FROM counters) AS memory,
+                  (SELECT count(*) FROM instants WHERE name = 'mark') AS marks,
+                  (SELECT count(*) FROM args WHERE args->>'dtype' = 'Float') AS typed,
+                  (SELECT count(*) FROM edges WHERE kind = 'event' AND evidence = 'recorded') AS waits,
+                  (SELECT min(start) FROM spans) AS first"""
+    ).rows
+    first = 1_700_000_000_000_000_000 + 1_000_000 * US
+    assert row == {"memory": 84, "marks": 2, "typed": 6, "waits": 6, "first": first}
+
+
+def test_format_1_gives_its_path(format_1):
+    path = by_name(format_1.path(within="step:2"))
+    assert (path["gemm"], path["ncclDevKernel_AllReduce"]) == (500 * US, 100 * US)
