@@ -36,5 +36,7 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS native/core/*.cpp)
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${core_sources} "${kinds_header}")
 target_include_directories(_core PRIVATE native/core "${CMAKE_BINARY_DIR}/generated")
 target_compile_options(_core PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
+# Traces are untrusted, so a stray index must stop the process rather than corrupt it.
+target_compile_definitions(_core PRIVATE _GLIBCXX_ASSERTIONS)
 target_link_libraries(_core PRIVATE simdjson)
 install(TARGETS _core LIBRARY DESTINATION longpole)

@@ -23,7 +23,8 @@ def test_format_1_keeps_every_table(format_1):
         """SELECT (SELECT sum(value) FROM counters) AS memory,
                   (SELECT count(*) FROM instants WHERE name = 'mark') AS marks,
                   (SELECT count(*) FROM args WHERE args->>'dtype' = 'Float') AS typed,
-                  (SELECT count(*) FROM edges WHERE kind = 'event' AND evidence = 'recorded') AS waits,
+                  (SELECT count(*) FROM edges
+                   WHERE kind = 'event' AND evidence = 'recorded') AS waits,
                   (SELECT min(start) FROM spans) AS first"""
     ).rows
     first = 1_700_000_000_000_000_000 + 1_000_000 * US

@@ -122,8 +122,9 @@ void Handoffs::wake(Thread& thread, Time time, bool is_delegated, std::vector<Ed
   }
   thread.joiner = nullptr;
   const Thread::Rest rest{thread.last, time};
-  // The rest before a thread's first point is longer than any other, and stays.
-  while (length(thread.rests.back()) <= length(rest)) thread.rests.pop_back();
+  // The rest before a thread's first point stays.
+  while (thread.rests.size() > 1 && length(thread.rests.back()) <= length(rest))
+    thread.rests.pop_back();
   thread.rests.push_back(rest);
 }
 
