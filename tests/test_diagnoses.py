@@ -32,6 +32,7 @@ def test_gpt2_is_host_bound_and_padding_pays_once_that_is_fixed():
     assert together["kind"] == "together"
     assert together["saving_ns"] - launch["saving_ns"] == pytest.approx(20 * MS, rel=0.15)
 
+    assert "align1" in text and "saves 18.9 ms once you cut launch cost" in text
     assert findings(report, "tracer_overhead")
     assert not findings(report, "not_worth_it")
 

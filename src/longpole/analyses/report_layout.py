@@ -121,8 +121,9 @@ class ReportLayout:
 
     def _findings(self, most: int) -> list[Block]:
         fixes = [f for f in self.findings if f.kind not in _NOTES and not f.once]
-        # Without this one, time in collectives would be read as the network's.
-        shown = [f for index, f in enumerate(fixes) if index < most or f.kind == "late_rank"]
+        largest = sorted(fixes, key=lambda f: -max(f.saving_ns, f.later_saving_ns))[:most]
+        # Without a late rank's finding, time in collectives would be read as the network's.
+        shown = [f for f in fixes if f in largest or f.kind == "late_rank"]
         hidden = [finding for finding in fixes if finding not in shown]
         # Those that are worth saying whatever they save keep a line.
         rest = sorted(hidden, key=lambda finding: not finding.always)[:_BRIEF_FINDINGS]

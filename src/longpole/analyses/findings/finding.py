@@ -32,6 +32,8 @@ class Finding:
     always: bool = False
     """Worth saying even where it saves nothing alone."""
     saving_ns: int = 0
+    later_saving_ns: int = 0
+    """What it saves once the fix that it pairs with is done."""
     once: bool = False
     """It lies outside the repeated steps."""
 

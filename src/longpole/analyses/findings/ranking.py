@@ -72,6 +72,7 @@ def _together(first: Finding, second: Finding, saving: int) -> Finding:
         return duration(finding.saving_ns) if finding.saving_ns else "nothing"
 
     first, second = sorted((first, second), key=lambda finding: -finding.saving_ns)
+    second.later_saving_ns = saving - first.saving_ns
     second.evidence += f" It saves {duration(saving - first.saving_ns)} once you {first.fix}."
     return Finding(
         "together",
