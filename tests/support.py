@@ -44,3 +44,14 @@ def assert_path_covers(trace, **window):
 
 def tuples(trace, query):
     return [tuple(row.values()) for row in trace.sql(query).rows]
+
+
+def mutated(numbers, data):
+    data = bytearray(data)
+    for _ in range(numbers.choice([1, 3, 20])):
+        at, other = numbers.randrange(len(data)), numbers.randrange(len(data))
+        data[at : at + numbers.choice([0, 1, 1, 8, 200])] = numbers.choice(
+            [b"", numbers.randbytes(1), data[other : other + 150], b"9" * 12,
+             bytes([numbers.choice(b'"{}[],:\\-.e0')])]
+        )  # fmt: skip
+    return data

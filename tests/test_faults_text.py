@@ -8,7 +8,7 @@ import zlib
 import kineto
 import pytest
 from simulator import EVERYTHING, random_program, simulate
-from support import assert_path_covers, by_name, problem_codes, tuples
+from support import assert_path_covers, by_name, mutated, problem_codes, tuples
 
 import longpole
 
@@ -223,17 +223,6 @@ def test_a_record_larger_than_a_chunk_is_read(load):
     stats = load(with_odd_record(args=b'{"stack": "%b"}' % (b"frame; " * 500_000))).stats()
     assert by_name(stats, "total_ns") == TOTALS | {"odd": 7000}
     assert not stats.problems
-
-
-def mutated(numbers, data):
-    data = bytearray(data)
-    for _ in range(numbers.choice([1, 3, 20])):
-        at, other = numbers.randrange(len(data)), numbers.randrange(len(data))
-        data[at : at + numbers.choice([0, 1, 1, 8, 200])] = numbers.choice(
-            [b"", numbers.randbytes(1), data[other : other + 150], b"9" * 12,
-             bytes([numbers.choice(b'"{}[],:\\-.e0')])]
-        )  # fmt: skip
-    return data
 
 
 ODD_NUMBERS = [-1, 0, 1, 7, 0.0005, 2**31, 2**63, -(2**62), 4e15, 1e300]

@@ -3,11 +3,15 @@
 import gzip
 import json
 import lzma
+import random
 
 import pytest
 import rocprofv3_files as files
 import zstandard
 from rocprofv3_files import T0, problems, query, spans, stats
+from support import assert_path_covers, mutated
+
+import longpole
 
 each_format = pytest.mark.parametrize(
     "write", [files.write_csv, files.write_json, files.write_rocpd]
@@ -104,3 +108,19 @@ def test_each_process_is_a_rank(write, tmp_path):
     write(tmp_path)
     sql = "SELECT rank, min(start) AS first, count(*) AS n FROM spans WHERE kind <> 'op' GROUP BY 1"
     assert sorted(query(tmp_path, sql)) == [(0, T0 + 50, 7), (1, T0 + 55, 7)]
+
+
+@each_format
+@pytest.mark.parametrize("seed", range(20))
+def test_random_damage_gives_an_answer_or_names_the_input(write, seed, tmp_path):
+    numbers = random.Random(seed)
+    write(tmp_path)
+    damaged = numbers.choice(sorted(tmp_path.iterdir()))
+    damaged.write_bytes(mutated(numbers, damaged.read_bytes()))
+    try:
+        trace = longpole.load(tmp_path)
+    except longpole.LongpoleError as error:
+        assert str(tmp_path) in error.subject
+    else:
+        assert_path_covers(trace)
+        assert trace.report().to_text()

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 _NARROWEST_NAME = 16
+_CELL_STYLE = "padding:0.1em 0.6em;white-space:pre-wrap"
 _BEFORE_UNIT = re.compile(r"(?<=\d) (?=%|(?:[nµm]?s|[kMGT]?B)\b)")
 _GLUE = "\0"  # no line breaks at it, and printable text never holds it
 
@@ -119,7 +120,7 @@ def _table_html(table: Table) -> str:
     for index, row in enumerate(table.cells()):
         tag = "th" if table.titled and index == 0 else "td"
         cells = (
-            f'<{tag} style="text-align:{"right" if field.show else "left"}">'
+            f'<{tag} style="{_CELL_STYLE};text-align:{"right" if field.show else "left"}">'
             f"{html.escape(cell)}</{tag}>"
             for field, cell in zip(table.fields, row, strict=True)
         )
@@ -134,7 +135,9 @@ def as_html(blocks: Sequence[Block]) -> str:
             return _table_html(block)
         if isinstance(block, Heading):
             return f"<h4>{html.escape(printable(block.text))}</h4>"
-        return f"<p>{html.escape(block.lead + printable(block.text))}</p>"
+        indent = (len(block.lead) - len(block.lead.lstrip())) / 2
+        text = html.escape(block.lead.lstrip() + printable(block.text))
+        return f'<p style="margin:0.2em 0 0.2em {indent}em">{text}</p>'
 
     # These classes keep a notebook from reading a name with dollar signs as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(map(render, blocks))}</div>'

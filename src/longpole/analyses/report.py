@@ -43,8 +43,8 @@ def _base(
     if scene.steps is None:
         hint = "Give the whole window's time with --untraced"
         raise LongpoleError("--untraced-step", "no repeated steps were recognised", hint)
-    steady = scene.steps.steady
-    ratio = untraced_step_ns * len(steady) / max(int(steady.sum()), 1)
+    # The steps' window reaches to their GPU work, which may lag far behind their ranges.
+    ratio = untraced_step_ns * len(scene.steps.steady) / max(scene.steps.window.length, 1)
     return without_overhead(scene.graph, scene.window, round(scene.window.length * ratio))
 
 
