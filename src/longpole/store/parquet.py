@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 ROW_GROUP_ROWS = 1 << 17
+# Durations stay plain: DuckDB 1.3 cannot read integers that are split by byte.
 _RISING = ("id", "start", "correlation")
 _REPETITIVE = ("track", "depth", "name", "kind", "bytes", "operation", "stream")
 
@@ -16,8 +17,6 @@ _REPETITIVE = ("track", "depth", "name", "kind", "bytes", "operation", "stream")
 def open_writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
     path.parent.mkdir(parents=True, exist_ok=True)
     encodings = {name: "DELTA_BINARY_PACKED" for name in _RISING if name in schema.names}
-    if "dur" in schema.names:
-        encodings["dur"] = "BYTE_STREAM_SPLIT"
     return pq.ParquetWriter(
         path,
         schema,
