@@ -115,7 +115,7 @@ def query(totals: Totals, text: str, graph_tables: Mapping[str, Callable[[], Pat
             raise LongpoleError(store.folder, cause, "Import the trace again") from error
         try:
             return _whole_numbers(_run(database, text))
-        except (duckdb.Error, pa.ArrowException, OSError) as error:
+        except (duckdb.Error, pa.ArrowException, OSError, UnicodeError) as error:
             hint = f"The views are {', '.join([*_VIEWS, *_GRAPH_VIEWS])}; try DESCRIBE spans"
             raise LongpoleError("the query", _first_line(error), hint) from error
 
