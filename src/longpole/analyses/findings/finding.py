@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from longpole.analyses.devices import DeviceUse
+from longpole.analyses.lazy_calls import Call, find_lazy_calls
 from longpole.analyses.path import CriticalPath
 from longpole.analyses.replay import Scenario
 from longpole.analyses.steps import Steps
@@ -69,6 +70,10 @@ class Scene:
         self.devices = devices.result()
         self.yardstick = window.length
         """What a time is held against to see if it matters."""
+
+    @cached_property
+    def lazy_calls(self) -> list[Call]:
+        return find_lazy_calls(self.graph, self.window)
 
     @cached_property
     def kernels(self) -> Column:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TypeAlias
 
 import numpy as np
 
@@ -11,100 +10,23 @@ from longpole.analyses.findings.finding import Finding, Scene, listed
 from longpole.analyses.layout import quoted
 from longpole.analyses.overhead import tracer_spans
 from longpole.analyses.replay import Edit, Stretches
-from longpole.model.arrays import Column, Groups, sum_by, take
-from longpole.model.kinds import SYNC_ROLES, Cause, DeviceState, Kind, Role
+from longpole.model.arrays import Column, take
+from longpole.model.kinds import Cause, DeviceState, Kind, Role
 from longpole.model.units import duration, plural
 from longpole.waits.contexts import ROOT
 
-_LEAST_LAZY_NS = 1_000_000
-_LAZY_RATIO = 20
 _MOST_HOST_NS_PER_LAUNCH = 1_000_000
 
 
-_Call: TypeAlias = tuple[int, int, int]
-"""Its name, start and duration."""
-
-
-def _loading_launches(scene: Scene, names: Column, least_ns: int) -> list[_Call]:
-    """Slow launches that are the first of their kernel, and so load its module."""
-    graph, window = scene.graph, scene.window
-    slow = selection.gather(
-        graph,
-        graph.spans(window.start, window.end, False),
-        lambda batch: (batch["dur"] >= least_ns) & np.isin(batch["name"], names),
-    )
-    slow = take(slow, (slow["start"] >= window.start) & (slow["end"] <= window.end))
-    kernels = selection.gather(
-        graph,
-        graph.spans(window.start, graph.whole.end, True),
-        lambda batch: np.isin(batch["correlation"], slow["correlation"]),
-    )
-    firsts = set(zip(graph.sums["name"].tolist(), graph.sums["first_start"].tolist(), strict=True))
-    is_first = [
-        pair in firsts
-        for pair in zip(kernels["name"].tolist(), kernels["start"].tolist(), strict=True)
-    ]
-    loads = np.isin(slow["correlation"], kernels["correlation"][np.array(is_first, bool)])
-    return list(zip(*(slow[key][loads].tolist() for key in ("name", "start", "dur")), strict=True))
-
-
-def _lazy_calls(scene: Scene) -> list[_Call]:
-    """Calls that took far longer on first use than they ever do again, the longest first."""
-    graph, contexts = scene.graph, scene.contexts
-    loading = contexts.name[contexts.of_kind(Kind.OVERHEAD) & ~tracer_spans(graph)]
-    sums = take(graph.sums, (graph.sums["kind"] == Kind.API) | np.isin(graph.sums["name"], loading))
-    groups = Groups(sums["name"])
-    longest = take(sums, groups.argmax(sums["most"]))
-    name, start, most = longest["name"], longest["most_start"], longest["most"]
-    count, rest = groups.sum(sums["count"]), groups.sum(sums["total"] - sums["most"])
-    tracks = groups.sum(np.ones(len(sums["name"]), int))
-    blocked = contexts.inclusive(contexts.blocked)[contexts.is_span]
-    blocked = sum_by(contexts.name[contexts.is_span], blocked, len(graph.names))[name]
-    role = graph.roles[name]
-
-    is_first = start == longest["first_start"]
-    # A launch loads its kernel's module on first use, which need not be the first launch.
-    may_come_later = np.isin(role, [Role.LAUNCH, Role.FREE, Role.NONE])
-    stands_out = most >= _LAZY_RATIO * np.where(is_first, 1, 5) * rest // np.maximum(
-        count - tracks, 1
-    )
-    # The only call of its name has nothing to be compared with, so it must not be one that works.
-    comparable = (count > tracks) | ~np.isin(
-        role, [Role.COPY_CALL, Role.ASYNC_COPY_CALL, Role.ALLOCATE]
-    )
-    # Nor is it initialisation once the GPU is at work.
-    gpu_starts = graph.sums["first_start"][graph.sums["kind"] <= Kind.FILL]
-    is_late = (longest["kind"] == Kind.API) & (start > gpu_starts.min(initial=graph.whole.end))
-    comparable &= (count > tracks) | ~is_late | (role == Role.LAUNCH)
-    lazy = (is_first | may_come_later) & stands_out & comparable & (2 * blocked < most)
-    lazy &= ~np.isin(role, [*SYNC_ROLES, Role.SIGNAL_WAIT])
-    least_ns = max(_LEAST_LAZY_NS, scene.window.length // 100)
-    lazy &= most >= least_ns
-    lazy &= (start >= scene.window.start) & (start + most <= scene.window.end)
-
-    found = list(zip(name[lazy].tolist(), start[lazy].tolist(), most[lazy].tolist(), strict=True))
-    # Each module is loaded apart, so several launches can be slow and hide one another.
-    launches = (role == Role.LAUNCH) & (most >= least_ns) & (2 * blocked < most)
-    launches &= (count > tracks) & (most >= _LAZY_RATIO * groups.min(sums["least"]))
-    if launches.any():
-        found += _loading_launches(scene, name[launches], least_ns)
-
-    calls: list[_Call] = []
-    for call in sorted(found, key=lambda call: -call[2]):
-        if not any(begun <= call[1] < begun + length for _, begun, length in calls):
-            calls.append(call)
-    return calls
-
-
 def lazy_ns(scene: Scene) -> int:
-    return sum(length for _, _, length in _lazy_calls(scene))
+    return sum(length for _, _, length in scene.lazy_calls)
 
 
 def _initialising(scene: Scene) -> Column:
     """Contexts whose time is mostly lazy initialisation, and so no fault of the call."""
     contexts = scene.contexts
     chosen = np.zeros(contexts.size, bool)
-    for name, start, length in _lazy_calls(scene):
+    for name, start, length in scene.lazy_calls:
         charges = scene.path.charges
         during = (charges["longest_start"] >= start) & (charges["longest_start"] < start + length)
         beneath = contexts.with_host_callees(contexts.named([name]))
@@ -114,7 +36,7 @@ def _initialising(scene: Scene) -> Column:
 
 def lazy_initialisation(scene: Scene) -> Iterator[Finding]:
     contexts, names = scene.contexts, scene.graph.names
-    if calls := _lazy_calls(scene):
+    if calls := scene.lazy_calls:
         lengths: defaultdict[str, list[int]] = defaultdict(list)
         for name, _, length in calls:
             lengths[names[name]].append(length)
