@@ -47,7 +47,7 @@ void Collector::add(const SpanRow& span) {
   ++track.spans;
   track.last_start = std::max(track.last_start, span.start);
   track.span_digest += digest(span);
-  if (span.kind == Kind::KERNEL) ++track.kernels, track.kernel_digest += digest(span);
+  if (span.kind == Kind::KERNEL) track.kernel_digest += digest(span);
   if (span.start != 0) {
     first_start_ = std::min(first_start_, span.start);
     last_start_ = std::max(last_start_, span.start);

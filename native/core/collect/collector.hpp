@@ -24,13 +24,12 @@ struct TrackSummary {
   int64_t spans = 0;
   Time last_start = kLongAgo;
   // Two inputs that agree on these hold the same run.
-  int64_t kernels = 0;
   uint64_t kernel_digest = 0;
   uint64_t span_digest = 0;
 
   static constexpr auto fields() {
     using Self = TrackSummary;
-    return std::tuple{LONGPOLE_FIELD(spans), LONGPOLE_FIELD(kernels), LONGPOLE_FIELD(kernel_digest),
+    return std::tuple{LONGPOLE_FIELD(spans), LONGPOLE_FIELD(kernel_digest),
                       LONGPOLE_FIELD(span_digest)};
   }
 };
