@@ -47,6 +47,10 @@ class Operation(Labelled):
     FLOW_IN = 3  # the span around it, or else the next, could not start before the flow did
     WAKE_IN = 4  # it ends the span in which its thread was blocked
     WAKE_OUT = 5  # on the thread that woke it, at the same time, with the same `event`
+    FOUND_DONE = 6  # as CALL, for a query that found its stream or event complete
+    STREAM_FLAGS = 7  # `event` is 1 if `stream` takes turns with the legacy default stream, else 0
+    GRAPH_EDGE = 8  # node `event` follows node `awaited_correlation`, which is 0 for a root
+    GRAPH_NODE = 9  # the GPU work that starts now on this track is node `event`
 
 
 class Step(Labelled):
