@@ -181,4 +181,9 @@ def build_parser() -> argparse.ArgumentParser:
     store.add_argument("-o", "--output", required=True, metavar="STORE", help="a new folder")
 
     _add_conversion(command("convert", "write the trace in a format that other tools open"))
+
+    record = commands.add_parser("record", help="run a program, record it, and report on it")
+    record.add_argument("-o", "--output", required=True, metavar="DIR")
+    record.add_argument("--no-report", action="store_true")
+    record.add_argument("program", nargs="+", metavar="COMMAND")
     return parser

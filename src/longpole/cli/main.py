@@ -105,6 +105,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         args = build_parser().parse_args(argv)
+        if args.command == "record":
+            from longpole.cli.record import record
+
+            return record(args)
         with contextlib.closing(ProgressBar()) as progress:
             result = _answer(args, progress)
         _show(result, args)

@@ -1,0 +1,1 @@
+"""Recording a run: the launcher, the doctor and the marker API."""
