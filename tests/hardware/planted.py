@@ -8,10 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from ctypes import c_void_p
 from typing import ClassVar
 
+import recording
 import torch
-from recording import run_steps
 from spin_runtime import COPY_BYTES, LEGACY_STREAM, Runtime
-from torch.profiler import record_function
 
 
 class Program:
@@ -34,7 +33,7 @@ class Program:
         raise NotImplementedError
 
     def run(self) -> float:
-        return run_steps(self.step, self.steps, self.cuda.sync_device)
+        return recording.run_steps(self.step, self.steps, self.cuda.sync_device)
 
     def prime(self) -> None:
         self.cuda.launch("prime", LEGACY_STREAM, ms=0.001)
@@ -44,7 +43,7 @@ class Program:
         self.cuda.launch(kernel, stream, self.scaled_ms[kernel], count)
 
     def work(self, name: str) -> None:
-        with record_function(name):
+        with recording.mark(name):
             self.cuda.spin_host(self.scaled_ms[name])
 
 

@@ -26,12 +26,12 @@ def parse_factors(scenario: str) -> dict[str, float]:
     return {name: float(factor) for name, factor in changes}
 
 
-def measure(cuda: Runtime, name: str) -> dict[str, float]:
+def measure(cuda: Runtime, name: str, repeats: int = REPEATS) -> dict[str, float]:
     ALL_PROGRAMS[name](cuda, {}).run()
     medians = {}
     for scenario in scenarios(ALL_PROGRAMS[name]):
         program = ALL_PROGRAMS[name](cuda, parse_factors(scenario))
-        times = [program.run() for _ in range(REPEATS)]
+        times = [program.run() for _ in range(repeats)]
         medians[scenario] = round(statistics.median(times), 2)
         print(f"{name} {scenario}: {medians[scenario]} ms ({min(times):.2f} to {max(times):.2f})")
     return medians

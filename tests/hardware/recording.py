@@ -14,13 +14,16 @@ from torch.profiler import ProfilerActivity, profile, record_function
 
 Action = Callable[[], object]
 
+mark = record_function
+"""Marks a range. A script for another tracer sets its own."""
+
 
 def run_steps(step: Action, count: int, finish: Action) -> float:
     """Return the wall time of the range `run`, in milliseconds."""
-    with record_function("run"):
+    with mark("run"):
         start = time.perf_counter()
         for _ in range(count):
-            with record_function("step"):
+            with mark("step"):
                 step()
         finish()
         return (time.perf_counter() - start) * 1e3
