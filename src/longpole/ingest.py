@@ -12,6 +12,8 @@ from longpole.store.manifest import MANIFEST, UNFINISHED
 from longpole.store.store import Store, is_store, write_failure
 
 MOST_FILES = 200_000
+_CODE_OBJECTS = "code-objects"
+"""Where a recording keeps the GPU binaries that ran."""
 _PACKINGS = ("", ".gz", ".xz", ".zst")
 
 
@@ -30,6 +32,10 @@ def _companions(file: Path) -> list[Path]:
     return [p for p in siblings if p.is_file() and p != file and not p.name.startswith(".")]
 
 
+def _may_hold_traces(folder: str) -> bool:
+    return not folder.startswith(".") and folder != _CODE_OBJECTS
+
+
 def _files_under(path: Path) -> list[Path]:
     if path.is_file():
         return [path, *_companions(path)]
@@ -39,7 +45,7 @@ def _files_under(path: Path) -> list[Path]:
     files: list[Path] = []
     for parent, folders, names in os.walk(path):
         is_derived = MANIFEST in names or UNFINISHED in names
-        folders[:] = [] if is_derived else sorted(f for f in folders if not f.startswith("."))
+        folders[:] = [] if is_derived else sorted(filter(_may_hold_traces, folders))
         visible = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
         files += [] if is_derived else filter(Path.is_file, visible)
         if len(files) > MOST_FILES:

@@ -138,7 +138,9 @@ nb::list take_arguments(Job& job, bool all) {
 
 nb::list to_list(const std::vector<Definition>& definitions) {
   nb::list list;
-  for (const auto& [name, json] : definitions) list.append(nb::make_tuple(name, to_bytes(json)));
+  for (const auto& [name, json, time] : definitions) {
+    list.append(nb::make_tuple(name, to_bytes(json), time));
+  }
   return list;
 }
 
@@ -182,7 +184,8 @@ void bind_enumerations(nb::module_& module) {
       VALUE(INTERVAL_AT_START) VALUE(OPERATION) VALUE(COUNTER) VALUE(MESSAGE) VALUE(SWITCH)
       VALUE(WAKING) VALUE(WAKE_UP) VALUE(FORK) VALUE(THREAD_INFO) VALUE(THREAD_EXIT)
       VALUE(WORK_BEGIN) VALUE(WORK_END) VALUE(WORK_INTERVAL) VALUE(LISTED_CALL) VALUE(MARKER)
-      VALUE(RECORD) VALUE(SNAPSHOT) VALUE(ATTRIBUTE) VALUE(METRIC_VALUE) VALUE(PROGRAM_ARGUMENT); }
+      VALUE(RECORD) VALUE(SNAPSHOT) VALUE(ATTRIBUTE) VALUE(METRIC_VALUE) VALUE(PROGRAM_ARGUMENT)
+      VALUE(OPEN_SPAN); }
   { using Enum = Hint; nb::enum_<Enum>(module, "Hint")
       VALUE(NONE) VALUE(CALL) VALUE(DESCRIPTION) VALUE(HANDLE) VALUE(PROPERTIES) VALUE(TIMER)
       VALUE(REQUEST) VALUE(TIMES) VALUE(TICKS) VALUE(DURATION); }
@@ -227,6 +230,7 @@ void bind_plan(nb::module_& module) {
              StreamIndex index = unlocked([&] { return index_stream(self, files, extent_bytes); });
              return nb::make_tuple(index.extents, index.times, index.problems);
            })
+      .def("has_leading_event", has_leading_event, Unlocked())
       .def("leading_definitions", [](const Plan& self, const Portion& portion) {
         return to_list(unlocked([&] { return leading_definitions(self, portion); }));
       });
@@ -252,12 +256,18 @@ void bind_ctf(nb::module_& module) {
   nb::class_<Job>(module, "Job")
       .def(nb::init<const Plan&, std::vector<Portion>, Lane&, int64_t, bool, bool>(),
            nb::keep_alive<1, 2>(), nb::keep_alive<1, 4>())
+      .def("follow", &Job::follow, Unlocked())
       .def("advance", &Job::advance, Unlocked())
       .def("absorb", &Job::absorb, Unlocked())
       .def("finish", &Job::finish, Unlocked())
       .def_prop_ro("events", &Job::events)
       .def_prop_ro("bytes_read", &Job::bytes_read)
       .def("take_arguments", take_arguments)
+      .def("take_named_arguments",
+           [](Job& self) {
+             return nb::make_tuple(to_array(std::exchange(self.output().named_ids, {})),
+                                   to_array(std::exchange(self.output().named_arguments, {})));
+           })
       .def("take_definitions", [](Job& self) { return to_list(self.take_definitions()); })
       .def("tracks", tracks)
       .def("names", names)

@@ -14,7 +14,7 @@ constexpr size_t kArgumentBytes = 2 << 20;
 constexpr Time kEnded = std::numeric_limits<Time>::max();
 
 Definition definition(Arguments& arguments, const Cursor& event) {
-  return {event.name(), arguments.json_of(event.rule(), event.fields())};
+  return {event.name(), arguments.json_of(event.rule(), event.fields()), event.time()};
 }
 
 }  // namespace
@@ -30,6 +30,11 @@ Job::Job(const Plan& plan, std::vector<Portion> portions, Lane& lane, int64_t fi
   for (Portion& portion : portions) {
     cursors_.emplace_back(plan, std::move(portion), std::clamp(share, kLeastWindow, kMostWindow));
   }
+}
+
+void Job::follow(const Job& state, Time keep_from) {
+  open_spans_.watch(state.open_spans_);
+  keep_from_ = keep_from;
 }
 
 void Job::enter(const Cursor& event) {
@@ -55,7 +60,9 @@ void Job::enter(const Cursor& event) {
 
 void Job::map(const Cursor& event) {
   const Rule& rule = event.rule();
-  if (rule.action == Action::ENTER) {
+  if (event.time() < keep_from_) [[unlikely]] {
+    // Only counted.
+  } else if (rule.action == Action::ENTER) {
     enter(event);
   } else if (rule.action == Action::LEAVE) {
     stacks_.leave(event, track(event), Stacks::pair(event));
@@ -66,6 +73,8 @@ void Job::map(const Cursor& event) {
     span.depth = static_cast<int32_t>(event[rule.depth] & 0xFFFFF);
     span.id = output_.id_with_arguments(event);
     output_.lane.add(span);
+    open_spans_.notice(span);
+    if (const int64_t node = event[rule.node]) add_node(span, node);
   } else if (rule.action == Action::INSTANT) {
     output_.add_instant(event, track(event));
   } else {
@@ -82,6 +91,7 @@ void Job::map(const Cursor& event) {
   if (rule.action >= Action::WORK_BEGIN) return rocm_.map(event);
   if (rule.action >= Action::SWITCH) return scheduler_.map(event);
   if (rule.action == Action::NONE) return;
+  if (rule.action == Action::OPEN_SPAN) return open_spans_.add(event);
   const int32_t track = output_.track(event);
   if (rule.action == Action::INTERVAL_AT_START) {
     SpanRow span = output_.span(event, track);
@@ -93,7 +103,7 @@ void Job::map(const Cursor& event) {
         CounterRow{event.time(), to_double(rule.value_type, event[rule.value]), track});
   } else if (rule.action == Action::MESSAGE) {
     output_.add_message(event, track);
-  } else if (event.fields()[rule.code] > static_cast<uint64_t>(Operation::WAKE_OUT)) {
+  } else if (event.fields()[rule.code] > static_cast<uint64_t>(Operation::GRAPH_NODE)) {
     output_.report("unsupported_record");
   } else {
     const auto operation = static_cast<Operation>(event[rule.code]);
@@ -105,6 +115,14 @@ void Job::map(const Cursor& event) {
                                   subject, event[rule.awaited_stream],
                                   event[rule.awaited_correlation], track, operation});
   }
+}
+
+[[gnu::noinline]] void Job::add_node(const SpanRow& work, int64_t node) {
+  output_.lane.add(OperationRow{.start = work.start,
+                                .correlation = work.correlation,
+                                .event = node,
+                                .track = work.track,
+                                .operation = Operation::GRAPH_NODE});
 }
 
 [[gnu::noinline]] void Job::define(const Cursor& event) {
@@ -171,12 +189,14 @@ void Job::start_merge() {
 
 void Job::absorb(Job& later) {
   stacks_.absorb(later.stacks_);
+  open_spans_.absorb(later.open_spans_);
   last_time_ = std::max(last_time_, later.last_time_);
 }
 
 void Job::finish() {
   scheduler_.finish(last_time_);
   stacks_.finish(last_time_);
+  open_spans_.finish(last_time_);
 }
 
 uint64_t Job::bytes_read() const {
@@ -193,6 +213,11 @@ std::vector<Definition> leading_definitions(const Plan& plan, Portion portion) {
     definitions.push_back(definition(arguments, cursor));
   }
   return definitions;
+}
+
+bool has_leading_event(const Plan& plan, Portion portion) {
+  Cursor cursor(plan, std::move(portion), kLeastWindow);
+  return cursor.next() && cursor.rule().is_leading;
 }
 
 }  // namespace longpole::ctf

@@ -2,6 +2,7 @@
 // end.
 #pragma once
 
+#include "ctf/open_spans.hpp"
 #include "ctf/profiles.hpp"
 #include "ctf/rocm.hpp"
 #include "ctf/scheduler.hpp"
@@ -11,6 +12,7 @@ namespace longpole::ctf {
 struct Definition {
   int32_t name;      // its rule's
   std::string json;  // its arguments
+  Time time;
 };
 
 class Job {
@@ -19,6 +21,8 @@ class Job {
   Job(const Plan& plan, std::vector<Portion> portions, Lane& lane, int64_t first_id, bool is_first,
       bool in_order);
 
+  // Goes on from the job that read a recording's state. What ends before `keep_from` is left out.
+  void follow(const Job& state, Time keep_from);
   // Maps some more events, and says whether any are left.
   bool advance();
   // Pairs what crosses over to the job that read the next stretch.
@@ -38,6 +42,7 @@ class Job {
   void map(const Cursor& event);
   void map_rare(const Cursor& event);
   void enter(const Cursor& event);
+  void add_node(const SpanRow& work, int64_t node);
   void define(const Cursor& event);
   int32_t track(const Cursor& event) {
     const bool is_running = event.rule().place == Place::RUNNING_THREAD;
@@ -50,6 +55,7 @@ class Job {
   Scheduler scheduler_{output_, stacks_};
   Rocm rocm_{output_, stacks_, launches_};
   Profiles profiles_{output_, stacks_};
+  OpenSpans open_spans_{output_};
   std::vector<Definition> definitions_;
 
   // A tournament: the first entry is the stream whose event comes next, the rest are the losers.
@@ -62,10 +68,11 @@ class Job {
   size_t current_ = 0;
   bool in_order_;
   int64_t events_ = 0;
-  Time last_time_ = kLongAgo;
+  Time last_time_ = kLongAgo, keep_from_ = std::numeric_limits<Time>::min();
 };
 
 // The definitions with which a stream starts, for a format whose events cannot do without them.
 std::vector<Definition> leading_definitions(const Plan& plan, Portion portion);
+bool has_leading_event(const Plan& plan, Portion portion);
 
 }  // namespace longpole::ctf

@@ -79,6 +79,7 @@ class Output {
 
   // Keeps the event's arguments, and gives the id that finds them.
   int64_t id_with_arguments(const Cursor& event) {
+    if (const int64_t text = event[event.rule().args_id]) return id_with_named_arguments(text);
     if (!arguments.has_any(event.rule(), event.fields())) return kNoId;
     arguments.add(next_id_, event.rule(), event.fields());
     return next_id_++;
@@ -111,6 +112,8 @@ class Output {
   Keys tracks, names, communicators;
   std::vector<TrackFacts> facts;
   Interner texts;
+  // Rows whose arguments are the text of a name that the trace defines, and those names' numbers.
+  std::vector<int64_t> named_ids, named_arguments;
 
  private:
   struct Recent {
@@ -121,6 +124,7 @@ class Output {
 
   int32_t find_track(const Key& key, const Cursor& event);
   int32_t find_name(const Cursor& event);
+  int64_t id_with_named_arguments(int64_t number);
 
   Recent recent_tracks_[kRecent];
   std::vector<std::pair<int32_t, int32_t>> numbered_;  // by small numbers: a scope, and the name

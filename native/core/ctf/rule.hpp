@@ -19,6 +19,7 @@ enum class Action : uint8_t {
   OPERATION,
   COUNTER,
   MESSAGE,
+  OPEN_SPAN,  // its process was last seen in it
   // The kernel's. Each is an instant too.
   SWITCH,
   WAKING,
@@ -85,7 +86,8 @@ constexpr int32_t kVerbatimShape = 0;  // its one text is the arguments' JSON
 // clang-format off
 #define LONGPOLE_CTF_INPUTS(INPUT) \
   INPUT(number) INPUT(match) INPUT(correlation) INPUT(bytes) INPUT(duration) INPUT(depth) \
-  INPUT(span_kind) INPUT(stream) INPUT(event) INPUT(text) INPUT(label) INPUT(begin) INPUT(end) \
+  INPUT(span_kind) INPUT(args_id) INPUT(node) \
+  INPUT(stream) INPUT(event) INPUT(text) INPUT(label) INPUT(begin) INPUT(end) \
   INPUT(code) INPUT(awaited_stream) INPUT(awaited_correlation) INPUT(value) INPUT(peer) \
   INPUT(communicator) INPUT(tag) INPUT(received) INPUT(request) INPUT(collective) INPUT(cpu) \
   INPUT(flags) INPUT(tid) INPUT(pid) INPUT(state) INPUT(previous_tid) INPUT(previous_text) \

@@ -52,6 +52,31 @@ CATALOGUE = {
     "measurement_off": Meaning(
         "Stretches in which measurement was switched off", "What ran in them is not in the trace"
     ),
+    "stepped_aside": Meaning(
+        "Sources that the recorder left to another profiler",
+        "Their work is not in the trace from then on; record without the other profiler",
+    ),
+    "source_unavailable": Meaning(
+        "Sources that could not be recorded",
+        "Their work is not in the trace; `longpole doctor` says what is missing",
+    ),
+    "recording_stopped": Meaning(
+        "Processes whose recording stopped early",
+        "What came before was kept; free some disk space, or record less",
+    ),
+    "too_many_names": Meaning(
+        "Processes with more distinct names than a recording holds",
+        "Later ones share one name; keep counters and ids out of the names of ranges",
+    ),
+    "recorder_note": Meaning("Notes from the recorder", "A later Longpole may say more of them"),
+    "undelivered_gpu_records": Meaning(
+        "Processes that used a GPU and did not exit",
+        "Their last GPU work may be missing; a shorter `--flush-every` loses less",
+    ),
+    "still_recording": Meaning(
+        "Processes that are still being recorded",
+        "They were read as they are now; open the recording again for more",
+    ),
     "unsupported_record": Meaning(
         "Records of a kind that is not read", "They were left out; the rest is not affected"
     ),

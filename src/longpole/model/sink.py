@@ -30,6 +30,8 @@ class Sink(Protocol):
     """The epoch time at which the host's boot clock read 0, if the trace says."""
     is_converted: bool
     """It was written from another trace, to which it gives way if both are opened."""
+    recording: Path | None
+    """If it is one process of a run that Longpole recorded, the folder of that run."""
 
     def add_process(self, process: Process) -> int: ...
 

@@ -18,6 +18,7 @@ from longpole.store.intake import Intake
 from longpole.store.joining import Joining, adopt_threads, align_clocks, check_overlap
 from longpole.store.manifest import UNFINISHED, Manifest
 from longpole.store.parquet import Background, write_table
+from longpole.store.ranks import number_ranks
 from longpole.store.sources import ReadSource, without_repeats
 
 
@@ -69,7 +70,7 @@ class Builder:
         shutil.rmtree(self._scratch, ignore_errors=True)
         for source in self._sources:
             self._describe(source)
-        joining.number_ranks(self.problems)
+        number_ranks(manifest, joining.processes_of, self.problems)
         manifest.problems = self.problems.to_list()
 
         names = self._names.texts()

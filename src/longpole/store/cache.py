@@ -10,8 +10,10 @@ from pathlib import Path
 
 from longpole.model.errors import LongpoleError
 
-_KEY_VERSION = 2
+_KEY_VERSION = 3
 """Raised whenever a reader makes different facts of the same file."""
+_RECORDER_STATUS, _STATUS_BYTES = "status", 1 << 16
+"""Writes through a mapping change no size or date, but a recorder keeps restamping this file."""
 _DEFAULT_LIMIT_GIB = 20.0
 _ABANDONED_AFTER_S = 24 * 3600
 _ENTRY = "trace-"
@@ -32,9 +34,14 @@ def entry_for(files: Iterable[Path]) -> Path:
     """Where these files, as they are now, are cached."""
     digest = hashlib.sha256(str(_KEY_VERSION).encode())
     for file in files:
-        stat = file.stat()
-        identity = (str(file.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-        digest.update(repr(identity).encode())
+        # A flight recorder that is running removes its oldest files.
+        with contextlib.suppress(FileNotFoundError):
+            stat = file.stat()
+            identity = (str(file.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+            digest.update(repr(identity).encode())
+        if file.name == _RECORDER_STATUS:
+            with contextlib.suppress(OSError), file.open("rb") as status:
+                digest.update(status.read(_STATUS_BYTES))
     return cache_root() / f"{_ENTRY}{digest.hexdigest()[:32]}"
 
 

@@ -37,6 +37,7 @@ class Intake:
         self.clock = TimeBase.UNKNOWN
         self.boot_at_epoch_ns: int | None = None
         self.is_converted = False
+        self.recording: Path | None = None
         self.processes: list[Process] = []
         self.tracks: list[Track] = []
         self.communicators: list[Communicator] = []

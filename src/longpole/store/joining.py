@@ -82,6 +82,8 @@ def _is_one_process(known: Process, origin: _Origin, source: ReadSource, local: 
     process, earlier = source.intake.processes[local], origin.source
     return (
         earlier is not source
+        # Each recorded image is a process of its own, after exec or on another host too.
+        and not (earlier.intake.recording and source.intake.recording)
         # Ranks in containers share a pid, so one tool's files need more than that.
         and (earlier.format != source.format or earlier.shares_boot_with(source))
         and may_be_one_host(known.host, process.host)
@@ -96,16 +98,16 @@ class Joining:
 
     def __init__(self, manifest: Manifest) -> None:
         self.clocks: defaultdict[Clock, list[tuple[_core.Collector, int]]] = defaultdict(list)
+        self.processes_of: dict[ReadSource, list[int]] = {}
         self._manifest = manifest
         self._by_pid: defaultdict[int, list[_Origin]] = defaultdict(list)
         self._threads: dict[tuple[int, int], tuple[ReadSource, int]] = {}
         self._communicators: dict[str, int] = {}
-        self._processes_of: dict[ReadSource, list[int]] = {}
 
     def add(self, source: ReadSource) -> None:
         intake = source.intake
         processes = {local: self._process(source, local) for local in source.tracks_of}
-        self._processes_of[source] = list(processes.values())
+        self.processes_of[source] = list(processes.values())
         tracks = np.full(len(intake.tracks), -1, np.int32)
         for local, track in enumerate(intake.tracks):
             if track.process in processes and track.type is not TrackType.PATH:
@@ -115,30 +117,6 @@ class Joining:
                 self.clocks[process, device].append((intake.collector, local))
         communicators = np.fromiter(map(self._communicator, intake.communicators), np.int32)
         intake.collector.place(tracks, communicators, source.time_base + source.shift)
-
-    def number_ranks(self, problems: Problems) -> None:
-        """Where a trace states no rank, each process that uses a GPU is one, or else each file."""
-        processes = self._manifest.processes
-        with_gpu = {t.process for t in self._manifest.tracks if t.type is TrackType.STREAM}
-        stated = {process.rank for process in processes} - {None}
-        free = (rank for rank in range(len(processes) + 1) if rank not in stated)
-        for index in sorted(with_gpu):
-            if processes[index].rank is None:
-                processes[index].rank = next(free)
-        earlier: tuple[ReadSource, int] | None = None
-        for source, own in self._processes_of.items():
-            ranks = (processes[i].rank for i in sorted(own, key=lambda i: i not in with_gpu))
-            rank = next((rank for rank in ranks if rank is not None), None)
-            # The kernel's trace and the programs' traces of one session are no ranks of a job.
-            if rank is None and earlier and source.shares_boot_with(earlier[0]):
-                rank = earlier[1]
-            for index in own:
-                if processes[index].rank is None:
-                    rank = processes[index].rank = next(free) if rank is None else rank
-            earlier = earlier if rank is None else (source, rank)
-        ranks_in_all = {process.rank for process in processes}
-        if len(ranks_in_all) > 1:
-            problems.add("guessed_rank", len(ranks_in_all - stated))
 
     def _process(self, source: ReadSource, local: int) -> int:
         process, processes = source.intake.processes[local], self._manifest.processes

@@ -3,6 +3,8 @@
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from itertools import compress
+from operator import not_
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from longpole.model.arrays import text_array, to_arrow
 from longpole.model.concurrency import WORKERS
 from longpole.model.sink import Sink
 from longpole.readers.ctf.layouts.layout import Layout, TrackKey
+from longpole.readers.ctf.named_arguments import store_named_arguments
 from longpole.readers.ctf.plan import Plan
 from longpole.readers.ctf.streams import Stream, slices
 
@@ -29,63 +32,90 @@ _DTYPES = {
 
 
 def read_events(layout: Layout, plan: Plan, streams: Sequence[Stream], pool: Executor) -> None:
-    sink, layout.stream_names = layout.sink, [stream.name for stream in streams]
-    jobs = _run_jobs(plan, streams, sink, pool)
-    for job, _ in jobs:
-        sink.events += job.events
-        for name, record in plan.named(job.take_definitions()):
-            layout.define(name, record)
-    _renumber(jobs, plan, layout, sink)
+    layout.stream_names = [stream.name for stream in streams]
+    reading = _Reading(layout, plan, sum(stream.size for stream in streams), pool)
+    if layout.has_state:
+        is_state = [plan.native.has_leading_event(stream.portion()) for stream in streams]
+        reading.read_state(list(compress(streams, is_state)))
+        streams = list(compress(streams, map(not_, is_state)))
+    reading.read(streams)
+    reading.finish()
+    _renumber(reading.jobs, plan, layout, layout.sink)
 
 
-def _run_jobs(
-    plan: Plan, streams: Sequence[Stream], sink: Sink, pool: Executor
-) -> list[tuple[ctf.Job, Lane]]:
-    size = sum(stream.size for stream in streams)
-    count = min(WORKERS, size // LEAST_SLICE_BYTES) if plan.is_divisible else 1
-    jobs: list[tuple[ctf.Job, Lane]] = []
-    for portions in slices(streams, count):
-        lane, first_id = sink.collector.new_lane(), sink.collector.reserve_ids(_IDS_A_BYTE * size)
-        jobs.append((ctf.Job(plan.native, portions, lane, first_id, not jobs, plan.in_order), lane))
-    progress, stop = threading.Lock(), threading.Event()
+class _Reading:
+    def __init__(self, layout: Layout, plan: Plan, size: int, pool: Executor) -> None:
+        self.jobs: list[tuple[ctf.Job, Lane]] = []
+        self._layout, self._sink, self._plan = layout, layout.sink, plan
+        self._size, self._pool = size, pool
+        self._knows_names = False
+        self._progress, self._stop = threading.Lock(), threading.Event()
 
-    def run(job: ctf.Job, lane: Lane) -> None:
+    def read_state(self, streams: Sequence[Stream]) -> None:
+        job, lane = self._new_job([stream.portion() for stream in streams])
+        self._run(job, lane)
+        self._define(job)
+        self._knows_names = True
+
+    def read(self, streams: Sequence[Stream]) -> None:
+        count = min(WORKERS, self._size // LEAST_SLICE_BYTES) if self._plan.is_divisible else 1
+        jobs = [self._new_job(portions) for portions in slices(streams, count)]
+        for job, _ in jobs if self._layout.has_state else ():
+            job.follow(self.jobs[0][0], self._layout.keep_from())
+        try:
+            for running in [self._pool.submit(self._run, *each) for each in jobs]:
+                running.result()
+        finally:
+            self._stop.set()
+
+    def finish(self) -> None:
+        (first, lane), *later = self.jobs
+        for job, _ in later:
+            first.absorb(job)
+        first.finish()
+        self._store_arguments(first, everything=True)
+        lane.flush()
+        for job, _ in self.jobs:
+            self._sink.events += job.events
+            self._define(job)
+
+    def _new_job(self, portions: list[ctf.Portion]) -> tuple[ctf.Job, Lane]:
+        collector, plan = self._sink.collector, self._plan
+        lane, first_id = collector.new_lane(), collector.reserve_ids(_IDS_A_BYTE * self._size)
+        job = ctf.Job(plan.native, portions, lane, first_id, not self.jobs, plan.in_order)
+        self.jobs.append((job, lane))
+        return job, lane
+
+    def _run(self, job: ctf.Job, lane: Lane) -> None:
         reported, has_more = 0, True
-        while has_more and not stop.is_set():
+        while has_more and not self._stop.is_set():
             has_more = job.advance()
-            _store_arguments(job, sink, everything=not has_more)
-            with progress:
-                sink.advance(job.bytes_read - reported)
+            self._store_arguments(job, everything=not has_more)
+            with self._progress:
+                self._sink.advance(job.bytes_read - reported)
             reported = job.bytes_read
         lane.flush()
 
-    try:
-        for running in [pool.submit(run, *each) for each in jobs]:
-            running.result()
-    finally:
-        stop.set()
-    (first, lane), *later = jobs
-    for job, _ in later:
-        first.absorb(job)
-    first.finish()
-    _store_arguments(first, sink, everything=True)
-    lane.flush()
-    return jobs
+    def _define(self, job: ctf.Job) -> None:
+        for name, record in self._plan.named(job.take_definitions()):
+            self._layout.define(name, record)
+
+    def _store_arguments(self, job: ctf.Job, everything: bool) -> None:
+        for ids, columns, objects in job.take_arguments(everything):
+            if columns:
+                arrays = [_column(value_type, data) for _, value_type, data in columns]
+                names = [name for name, _, _ in columns]
+                self._sink.add_args(ids, pa.StructArray.from_arrays(arrays, names))
+            else:
+                self._sink.add_args(ids, text_array(*objects))
+        if self._knows_names:
+            store_named_arguments(self._layout, *job.take_named_arguments())
 
 
 def _column(value_type: Type, data: Any) -> pa.Array:
     return (
         text_array(*data) if value_type == Type.TEXT else to_arrow(data.view(_DTYPES[value_type]))
     )
-
-
-def _store_arguments(job: ctf.Job, sink: Sink, everything: bool) -> None:
-    for ids, columns, objects in job.take_arguments(everything):
-        if columns:
-            arrays = [_column(value_type, data) for _, value_type, data in columns]
-            sink.add_args(ids, pa.StructArray.from_arrays(arrays, [name for name, _, _ in columns]))
-        else:
-            sink.add_args(ids, text_array(*objects))
 
 
 def _renumber(jobs: list[tuple[ctf.Job, Lane]], plan: Plan, layout: Layout, sink: Sink) -> None:

@@ -73,8 +73,12 @@ class Plan:
     is_divisible: bool
     """Whether reading can start at any packet."""
 
-    def named(self, definitions: list[tuple[int, bytes]]) -> list[tuple[str, Record]]:
-        return [(self.names[name], Record(json.loads(fields))) for name, fields in definitions]
+    def named(self, definitions: list[tuple[int, bytes, int]]) -> list[tuple[str, Record]]:
+        named = []
+        for name, fields, time in definitions:
+            named.append((self.names[name], record := Record(json.loads(fields))))
+            record.time = time
+        return named
 
     def leading_definitions(self, stream: ctf.Portion) -> list[tuple[str, Record]]:
         return self.named(self.native.leading_definitions(stream))
@@ -195,5 +199,6 @@ def compile_plan(trace: TraceClass, layout: Layout) -> Plan:
         native.add_stream(stream_id, stream, events)
     actions = {form.rule.action for form in builder.forms}
     is_timed = all(_knows_time_at_each_packet(stream) for stream, _ in streams.values())
+    is_timed |= layout.starts_packets_with_full_time
     in_order = layout.pairs_across_streams and not actions <= _STATELESS
     return Plan(native, names, in_order, is_timed and layout.is_divisible)

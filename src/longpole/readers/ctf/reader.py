@@ -13,6 +13,7 @@ from longpole.readers.ctf.classes import TraceClass
 from longpole.readers.ctf.folders import is_metadata_file
 from longpole.readers.ctf.jobs import read_events
 from longpole.readers.ctf.layouts.layout import Layout
+from longpole.readers.ctf.live import still_files
 from longpole.readers.ctf.metadata import read_metadata
 from longpole.readers.ctf.plan import Plan, compile_plan
 from longpole.readers.ctf.steps import MOST_FIELDS, TooManyFieldsError
@@ -49,6 +50,8 @@ def _read_with(
         cause = f"declares over {MOST_FIELDS:,} fields"
         raise LongpoleError(metadata, cause, "Record with fewer kinds of events enabled") from None
     layout.set_clock()
+    if layout.sink.recording:
+        files = still_files(plan, layout.folder, files, layout.sink)
     with ThreadPoolExecutor(WORKERS) as pool:
         read_streams(plan, find_streams(plan.native, files, layout.sink, pool), pool)
 

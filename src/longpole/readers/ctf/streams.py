@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 from longpole._core import ctf
 from longpole.model.sink import Sink
+from longpole.readers.ctf.layouts.layout import AFTER_ALL, BEFORE_ALL
 from longpole.readers.inputs import InputFile
 
 EXTENT_BYTES = 1 << 20
 _ABSENT = (1 << 64) - 1
-_BEFORE_ALL, _AFTER_ALL = -(1 << 63), (1 << 63) - 1
 _COMPRESSED = (b"\x1f\x8b\x08", b"\xfd7zXZ\x00", b"\x28\xb5\x2f\xfd")
 
 
@@ -30,7 +30,7 @@ class Stream(NamedTuple):
     def size(self) -> int:
         return sum(extent.size for extent in self.extents)
 
-    def portion(self, start: int = _BEFORE_ALL, until: int = _AFTER_ALL) -> ctf.Portion:
+    def portion(self, start: int = BEFORE_ALL, until: int = AFTER_ALL) -> ctf.Portion:
         first, last = (max(bisect_left(self.times, time) - 1, 0) for time in (start, until))
         return ctf.Portion(self.extents[first : last + 1], start, until, self.number)
 
@@ -81,5 +81,5 @@ def slices(streams: Sequence[Stream], count: int) -> list[list[ctf.Portion]]:
     cuts = {starts[bisect_left(sums, sums[-1] * n // count)][0] for n in range(1, count) if starts}
     return [
         [stream.portion(start, until) for stream in streams]
-        for start, until in pairwise([_BEFORE_ALL, *sorted(cuts), _AFTER_ALL])
+        for start, until in pairwise([BEFORE_ALL, *sorted(cuts), AFTER_ALL])
     ]

@@ -8,6 +8,7 @@ from longpole.readers.ctf.layouts.calls import Calls
 from longpole.readers.ctf.layouts.kernel import Kernel
 from longpole.readers.ctf.layouts.layout import Layout, event_names
 from longpole.readers.ctf.layouts.own import Own
+from longpole.readers.ctf.layouts.recorded import Recorded
 from longpole.readers.ctf.layouts.rocm import Rocm, RocmIntervals
 from longpole.readers.ctf.layouts.thapi import Thapi
 
@@ -17,7 +18,7 @@ def choose(trace: TraceClass, folder: Path, sink: Sink) -> Layout:
     tracer = trace.env.get("tracer_name")
     layout: type[Layout] = Calls
     if "longpole_layout" in trace.env:
-        layout = Own
+        layout = Recorded if "recorder" in trace.env else Own
     elif "rocprofiler_version" in trace.env:
         layout = Rocm
     elif tracer == "rocprof":

@@ -14,6 +14,7 @@ from longpole.readers.ctf.classes import ClockClass, TraceClass
 from longpole.readers.ctf.rules import MINUS_ONE, STREAM_NUMBER, ZERO, Event, Fields, Rule
 
 LEFT_OUT = -1
+BEFORE_ALL, AFTER_ALL = -(1 << 63), (1 << 63) - 1
 _SECOND = 10**9
 _EPOCH_TIMES = range(10**17, 4 * 10**18)
 _BOOT_CLOCKS = ("monotonic", "perf_clock")
@@ -41,6 +42,8 @@ class TrackKey(NamedTuple):
 class Record(dict[str, object]):
     """The fields of a definition. One that is missing, or of another type, has its default."""
 
+    time = 0
+
     def integer(self, name: str, default: int = 0) -> int:
         value = self.get(name)
         return (value + 2**63) % 2**64 - 2**63 if isinstance(value, int) else default
@@ -62,6 +65,9 @@ class Layout:
     is_divisible: ClassVar[bool] = True
     """Whether its actions can be joined across a cut in time."""
     pairs_across_streams: ClassVar[bool] = True
+    has_state: ClassVar[bool] = False
+    """Whether the streams that start with a leading event must be read before the others."""
+    starts_packets_with_full_time: ClassVar[bool] = False
 
     def __init__(self, trace: TraceClass, folder: Path, sink: Sink) -> None:
         self.trace, self.folder, self.sink = trace, folder, sink
@@ -103,8 +109,16 @@ class Layout:
     def define(self, name: str, record: Record) -> None:
         """Takes an event whose rule says that it is a definition."""
 
+    def keep_from(self) -> int:
+        """Events before this time are left out, but for those of the state."""
+        return BEFORE_ALL
+
     def numbered_name(self, scope: str, number: int) -> str:
         return f"{scope} {number}"
+
+    def shared_arguments(self, number: int) -> str:
+        """The JSON object for which an event's `args_id` stands. Any thread may ask."""
+        return "{}"
 
     def address_name(self, pid: int, address: int) -> str:
         return f"{address:#x}"

@@ -36,7 +36,8 @@ class Own(Layout):
 
     def rule(self, event: Event) -> Rule:
         fields = event.fields
-        rule = Rule(Action.NONE, "name", Place.DEFINED, (event.packet.integer("track"),))
+        track = fields.integer("track", default=event.packet.integer("track"))
+        rule = Rule(Action.NONE, "name", Place.DEFINED, (track,))
         rule.naming, inputs = Naming.NUMBERED, {"number": fields.integer("name_id")}
         named: Sequence[str] = ()
         if "span_kind" in fields or "span_end" in fields:
