@@ -31,9 +31,13 @@ add_custom_command(
   COMMAND "${Python_EXECUTABLE}" "${CMAKE_SOURCE_DIR}/native/generate_kinds.py"
           "${CMAKE_SOURCE_DIR}/src/longpole/model/kinds.py" "${kinds_header}"
   DEPENDS native/generate_kinds.py src/longpole/model/kinds.py)
+add_custom_target(kinds DEPENDS "${kinds_header}")
+
+add_subdirectory(native/recorder)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS native/core/*.cpp)
-nanobind_add_module(_core NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${core_sources} "${kinds_header}")
+nanobind_add_module(_core NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${core_sources})
+add_dependencies(_core kinds)
 target_include_directories(_core PRIVATE native/core "${CMAKE_BINARY_DIR}/generated")
 target_compile_options(_core PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
 # Traces are untrusted, so a stray index must stop the process rather than corrupt it.

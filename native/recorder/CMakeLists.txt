@@ -1,0 +1,58 @@
+# What runs inside the traced program. Vendors' libraries are opened at run time, never linked.
+
+python_output(nvidia_include -c
+  "print(__import__('importlib.metadata').metadata.distribution('nvidia-cuda-cupti').locate_file('nvidia/cu13/include'))")
+
+# The program may need a later C++ library than the system's, and a preloaded one would shadow it.
+include(CheckLinkerFlag)
+check_linker_flag(CXX -static-libstdc++ has_static_cxx_library)
+
+add_custom_target(recorder)
+function(configure_for_traced_program target)
+  add_dependencies(recorder ${target})
+  add_dependencies(${target} kinds)
+  target_include_directories(${target} PRIVATE . "${CMAKE_BINARY_DIR}/generated"
+                             "${CMAKE_SOURCE_DIR}/src/longpole/include")
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers
+                         -fno-exceptions -fno-rtti -ffunction-sections -fdata-sections)
+  target_link_options(${target} PRIVATE -Wl,--gc-sections,--as-needed,--exclude-libs,ALL)
+  target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS} pthread)
+  if(has_static_cxx_library)
+    target_link_options(${target} PRIVATE -static-libstdc++)
+  endif()
+endfunction()
+
+function(add_recorder_library target)
+  add_library(${target} SHARED ${ARGN})
+  configure_for_traced_program(${target})
+  target_link_options(${target} PRIVATE -Wl,-z,nodelete,-z,now,--no-undefined
+                      "-Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+  set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN"
+                        LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+  install(TARGETS ${target} LIBRARY DESTINATION longpole/lib)
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+list(FILTER sources EXCLUDE REGEX "/(shims|python)/[^/]+$")
+add_recorder_library(longpole ${sources})
+target_include_directories(longpole SYSTEM PRIVATE "${nvidia_include}")
+set_target_properties(longpole PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS sources)
+  string(REGEX MATCH "/([^/]+)/[^/]+$" folder "${source}")
+  set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${CMAKE_MATCH_1}")
+endforeach()
+
+# Each shim holds symbols that change a program by being there, and so is loaded only on request.
+file(GLOB shims CONFIGURE_DEPENDS shims/*.cpp)
+foreach(shim IN LISTS shims)
+  get_filename_component(name "${shim}" NAME_WE)
+  add_recorder_library(longpole-${name} "${shim}")
+  target_link_libraries(longpole-${name} PRIVATE longpole)
+endforeach()
+
+file(GLOB python_sources CONFIGURE_DEPENDS python/*.cpp)
+if(python_sources)
+  Python_add_library(_markers MODULE WITH_SOABI ${python_sources})
+  configure_for_traced_program(_markers)
+  install(TARGETS _markers LIBRARY DESTINATION longpole)
+endif()

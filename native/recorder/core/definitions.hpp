@@ -1,0 +1,34 @@
+#pragma once
+
+#include "core/recorder.hpp"
+#include "core/stream.hpp"
+
+namespace longpole::recorder {
+
+// What ids stand for, and what holds for the whole process. All of it needs the structure mutex.
+class Definitions {
+ public:
+  explicit Definitions(Recording& recording) : stream_(recording, "definitions", {}) {}
+
+  void add_process(std::string_view host);
+  void add_name(Name name);
+  void add_device(int64_t device, std::string_view name);
+  TrackId add_track(const Track& track);
+  void redefine_track(TrackId id, const Track& track);
+  void add_note(std::string_view code, std::string_view text);
+  void add_statement(TrackId track, const Statement& statement);
+  void close() { stream_.close(); }
+
+ private:
+  Time stamp() const { return std::max(now(), stream_.last_time()); }
+
+  Stream stream_;
+  TrackId tracks_ = 0;
+};
+
+inline void write_wide_statement(Stream& stream, Time time, TrackId track, const Statement& s) {
+  stream.write(EventId::WIDE_OPERATION, time, track, s.operation, s.correlation, s.stream, s.event,
+               s.awaited_stream, s.awaited_correlation);
+}
+
+}  // namespace longpole::recorder

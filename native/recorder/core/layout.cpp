@@ -1,0 +1,126 @@
+#include "core/layout.hpp"
+
+#include <string_view>
+
+namespace longpole::recorder {
+namespace {
+
+constexpr const char* kKindNames[] = {"kernel",   "copy", "fill",   "api",   "range",   "op",
+                                      "function", "mpi",  "openmp", "sched", "overhead"};
+static_assert(std::size(kKindNames) == static_cast<size_t>(Kind::OVERHEAD) + 1);
+
+constexpr const char* kFormFields[] = {
+    "u32 duration; u8 depth; u16 name_id;",
+    "u32 duration; u8 depth; u16 name_id; u32 correlation;",
+    "u32 duration; u8 depth; u32 name_id; u32 correlation;",
+    "u64 duration; u32 depth; u32 name_id; i64 correlation; i64 bytes; string args;",
+    "u16 track; u32 duration; u16 name_id; u32 correlation; u16 args_id;",
+    "u16 track; u32 duration; u16 name_id; u32 correlation; u16 args_id; u32 node;",
+    "u16 track; u32 duration; u16 name_id; u32 correlation; u32 bytes;",
+    "u32 track; u64 duration; u32 name_id; i64 correlation; i64 bytes; u32 args_id; u32 node; "
+    "string args;"};
+
+constexpr std::string_view kTypes = R"(/* CTF 1.8 */
+
+typealias integer { size = 8; align = 8; signed = 0; } := u8;
+typealias integer { size = 16; align = 8; signed = 0; } := u16;
+typealias integer { size = 32; align = 8; signed = 0; } := u32;
+typealias integer { size = 64; align = 8; signed = 0; } := u64;
+typealias integer { size = 8; align = 8; signed = 1; } := i8;
+typealias integer { size = 32; align = 8; signed = 1; } := i32;
+typealias integer { size = 64; align = 8; signed = 1; } := i64;
+
+trace {
+	major = 1;
+	minor = 8;
+	byte_order = le;
+	packet.header := struct { u32 magic; u32 stream_id; };
+};
+
+)";
+
+// A packet has no times of its own, since it must be valid before they are known.
+constexpr std::string_view kStreams = R"(
+typealias integer { size = 32; align = 8; signed = 0; map = clock.boot.value; } := time32;
+typealias integer { size = 64; align = 8; signed = 0; map = clock.boot.value; } := time64;
+
+stream {
+	id = 0;
+	packet.context := struct { u32 packet_size; u32 content_size; i32 track; };
+	event.header := struct {
+		enum : u8 { compact = 0 ... 254, extended = 255 } id;
+		variant <id> {
+			struct { time32 timestamp; } compact;
+			struct { u32 id; time64 timestamp; } extended;
+		} v;
+	};
+};
+
+stream {
+	id = 1;
+	packet.context := struct { u32 packet_size; u32 content_size; i64 track; u64 events_discarded; };
+	event.header := struct { time64 timestamp; u16 id; };
+};
+
+)";
+
+std::string event_text(int stream_class, int id, const char* name, const char* fields) {
+  return std::string("event { name = \"") + name +
+         "\"; stream_id = " + std::to_string(stream_class) + "; id = " + std::to_string(id) +
+         "; fields := struct { " + fields + " }; };\n";
+}
+
+std::string event_text(EventId id, const char* name, const char* fields) {
+  return event_text(0, static_cast<int>(id), name, fields);
+}
+
+std::string event_text(StateId id, const char* name, const char* fields) {
+  return event_text(1, static_cast<int>(id), name, fields);
+}
+
+// Readers drop a leading underscore, which keeps a field's name from being taken for a keyword.
+std::string events_text() {
+  std::string text;
+  for (size_t form = 0; form < std::size(kFormFields); ++form) {
+    for (size_t kind = 0; kind < std::size(kKindNames); ++kind) {
+      if (!is_declared(Form(form), Kind(kind))) continue;
+      text += event_text(event_id(Form(form), Kind(kind)), kKindNames[kind], kFormFields[form]);
+    }
+  }
+  text += event_text(EventId::INSTANT, "instant", "u32 name_id; string args;");
+  text += event_text(EventId::OPERATION, "operation",
+                     "u8 operation; u32 correlation; i32 _stream; i32 _event; i8 awaited_stream;");
+  text += event_text(EventId::WIDE_OPERATION, "operation",
+                     "u32 track; u8 operation; i64 correlation; i64 _stream; i64 _event; "
+                     "i64 awaited_stream; i64 awaited_correlation;");
+  text += event_text(EventId::PROCESS, "process",
+                     "u32 process; i64 pid; i64 rank; i64 world_size; string name; string host;");
+  text += event_text(EventId::DEVICE, "device", "u32 process; i64 device; string name;");
+  text += event_text(EventId::TRACK, "track",
+                     "u32 track; u32 process; u8 type; string name; i64 tid; i64 device; "
+                     "i64 _stream; u8 default_stream;");
+  text += event_text(EventId::NAME, "name", "u32 name_id; string text;");
+  text += event_text(EventId::NOTE, "note", "string code; string text;");
+
+  text += event_text(StateId::UNUSED, "unused", "u8 padding[22];");
+  text += event_text(StateId::OPEN_ON_THREAD, "open",
+                     "u8 span_kind; u8 depth; u32 name_id; i64 correlation; u64 duration;");
+  text += event_text(StateId::OPEN_RANGE, "open",
+                     "u8 span_kind; u8 depth; u32 name_id; u64 start; u64 duration;");
+  return text + event_text(StateId::ALIVE, "alive", "u8 exited; u8 failed; u32 pauses;");
+}
+
+}  // namespace
+
+std::string metadata_text(Time boot_at_epoch, Time keep_last) {
+  std::string text(kTypes);
+  text += "env {\n\ttracer_name = \"longpole\";\n\tlongpole_layout = 1;\n\trecorder = 1;\n";
+  text += "\ttime_base = \"epoch\";\n\tboot_at_epoch_ns = " + std::to_string(boot_at_epoch) + ";\n";
+  if (keep_last > 0) text += "\tkeep_last_ns = " + std::to_string(keep_last) + ";\n";
+  text += "};\n\nclock {\n\tname = boot;\n\tfreq = 1000000000;\n\tabsolute = true;\n";
+  text += "\toffset_s = " + std::to_string(boot_at_epoch / kSecond) + ";\n";
+  text += "\toffset = " + std::to_string(boot_at_epoch % kSecond) + ";\n};\n";
+  return text + std::string(kStreams) + events_text();
+}
+
+}  // namespace longpole::recorder

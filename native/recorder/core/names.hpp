@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace longpole::recorder {
+
+// A text that is written once and then known by its id. It lasts for ever, and through a fork.
+struct NameEntry {
+  const char* text;
+  size_t hash;
+  uint32_t length;
+  uint32_t id;  // never 0
+  bool is_skipped;
+  bool opens_gate;  // recording is limited to ranges of this name
+
+  std::string_view view() const { return {text, length}; }
+};
+using Name = const NameEntry*;
+
+// Only a new name takes a lock. It ends at a null character, or after 32 KiB.
+Name name_of(std::string_view text);
+// Quicker where the same pointer comes again, and right even if its text has changed.
+Name name_of(const char* text);
+// A C++ symbol as its source spells it. This is slow, so keep the result.
+Name demangled_name_of(const char* symbol);
+
+// Needs the structure mutex.
+const std::vector<Name>& all_names();
+
+// Appends the text in quotes. Bytes that are not UTF-8 are left for the reader to replace.
+void append_json_string(std::string& json, std::string_view text);
+
+}  // namespace longpole::recorder

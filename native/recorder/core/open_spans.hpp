@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+
+#include "core/files.hpp"
+#include "core/layout.hpp"
+
+namespace longpole::recorder {
+
+class Recording;
+
+// A file that shows the spans now open, so that a killed or hung program shows where it was.
+class OpenSpans {
+ public:
+  OpenSpans(Recording& recording, std::string name, size_t bytes)
+      : recording_(recording), name_(std::move(name)), bytes_(bytes) {}
+
+  // Null beyond the file's room.
+  OpenEvent* slot(size_t index) {
+    return index < room_ || (!mapping_ && create() && index < room_) ? slots() + index : nullptr;
+  }
+  // Makes the first so many slots the file's content.
+  void show(size_t count) {
+    if (count > room_ || !mapping_) return;
+    commit(header()->content_bits, 8 * (sizeof(StateHeader) + count * sizeof(OpenEvent)));
+  }
+  void set_track(int64_t track);
+  void remove();
+
+ private:
+  StateHeader* header() { return reinterpret_cast<StateHeader*>(mapping_.bytes); }
+  OpenEvent* slots() { return reinterpret_cast<OpenEvent*>(header() + 1); }
+  std::string path() const;
+  bool create();
+
+  Mapping mapping_;
+  size_t room_ = 0;
+  int64_t track_ = kNoTrack;
+  Recording& recording_;
+  const std::string name_;
+  const size_t bytes_;
+};
+
+}  // namespace longpole::recorder

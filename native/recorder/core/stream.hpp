@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstring>
+#include <deque>
+#include <string>
+
+#include "core/files.hpp"
+#include "core/layout.hpp"
+#include "core/system.hpp"
+
+namespace longpole::recorder {
+
+class Recording;
+
+// A string field.
+struct Text {
+  explicit Text(std::string_view text) : view(text.substr(0, text.find('\0'))) {}
+  std::string_view view;
+};
+
+// Events in order of time, written straight into a mapped file by one thread at a time. The helper
+// thread maps the next buffer once this one has reached its watermark. A stream is never freed.
+class Stream {
+ public:
+  struct Policy {
+    bool may_drop = false;    // rather than wait for a buffer
+    bool may_forget = false;  // what a flight recording no longer needs
+  };
+  Stream(Recording& recording, std::string name, Policy policy);
+
+  // `time` must not be before `last_time`. An event that finds no room is counted as lost.
+  template <class... Fields>
+  [[gnu::always_inline]] void write(EventId id, Time time, const Fields&... fields) {
+    const size_t size = (size_of(fields) + ...);
+    uint8_t* at = cursor_;
+    if (static_cast<ptrdiff_t>(kCompactHeaderBytes + size) <= limit_ - at && time < deadline_)
+        [[likely]] {
+      put(at, id), put(at, static_cast<uint32_t>(time));
+    } else if (at = start_event_slowly(id, time, size); !at) {
+      return;
+    }
+    (put(at, fields), ...);
+    cursor_ = at, last_time_ = time;
+    commit(packet_->content_bits, 8 * (at - reinterpret_cast<uint8_t*>(packet_)));
+  }
+
+  Time last_time() const { return last_time_; }
+  // Later events are in packets of this track.
+  void set_track(int32_t track);
+  // Cuts the file to its content. A later event starts another.
+  void close();
+
+  // For any thread.
+  void sync();
+  // For the helper: maps the next buffer, and frees what is no longer needed.
+  void serve();
+  Stream* next_to_serve = nullptr;
+
+ private:
+  template <class Field>
+  static constexpr size_t size_of(const Field&) {
+    return sizeof(Field);
+  }
+  static size_t size_of(const Text& text) { return text.view.size() + 1; }
+  template <class Field>
+  static void put(uint8_t*& at, const Field& field) {
+    memcpy(at, &field, sizeof field);
+    at += sizeof field;
+  }
+  static void put(uint8_t*& at, const Text& text) {
+    at += text.view.copy(reinterpret_cast<char*>(at), text.view.size());
+    *at++ = 0;
+  }
+
+  uint8_t* end() const { return buffer_.bytes + buffer_.size; }
+  uint8_t* start_event_slowly(EventId id, Time time, size_t size);
+  bool take_next_buffer(size_t least);
+  Mapping extend(size_t least);
+  PacketHeader* split_packet();
+  void ask_helper();
+
+  uint8_t* cursor_ = nullptr;
+  uint8_t* limit_ = nullptr;  // the watermark, and then the buffer's end
+  PacketHeader* packet_ = nullptr;
+  Time deadline_ = 0;  // from which an event needs its whole time, or a new file
+  Time last_time_ = 0;
+  Time next_file_at_ = kNever;
+  Mapping buffer_;
+  int32_t track_ = kNoTrack;
+
+  Recording& recording_;
+  const std::string name_;
+  const Policy policy_;
+  std::atomic<Mapping*> spare_ = nullptr, spent_ = nullptr;
+  std::atomic<bool> wants_spare_ = false, is_queued_ = false;
+
+  std::mutex file_mutex_;
+  std::string path_;
+  uint64_t file_size_ = 0, files_ = 0;
+  std::deque<std::pair<std::string, Time>> closed_files_;  // with their last times
+};
+
+}  // namespace longpole::recorder

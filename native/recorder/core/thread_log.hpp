@@ -1,0 +1,70 @@
+#pragma once
+
+#include <vector>
+
+#include "core/open_spans.hpp"
+#include "core/recorder.hpp"
+#include "core/stream.hpp"
+
+namespace longpole::recorder {
+
+// The events of one thread. When it exits, the next new thread takes over its files.
+class ThreadLog {
+ public:
+  ThreadLog(Recording& recording, size_t number);
+
+  // Gives null if nothing is being recorded.
+  static ThreadLog* of_this_thread() { return current_ ? current_ : attach(); }
+  static void forget_after_fork();
+  static void close_own_files();
+
+  bool begin(Kind kind, Name name, Owner owner, int64_t correlation);
+  void describe(std::string_view args);
+  bool end(Owner owner, int64_t bytes);
+  void mark(Name name, std::string_view args);
+  void state(const Statement& statement);
+  void rename(std::string_view name);
+  TrackId track() const { return track_; }
+  void close_files();
+
+ private:
+  enum class Fate : uint8_t { KEPT, LEFT_OUT, LOST };
+  struct Frame {
+    Time start;
+    Name name;
+    Owner owner;
+    int64_t correlation;
+    uint32_t depth;  // among those that are kept
+    Kind kind;
+    Fate fate;
+    bool has_args;
+  };
+  class Busy;
+
+  static ThreadLog* attach();
+  static void detach(void* log);
+  // Times differ, so that spans nest beyond doubt.
+  Time stamp() { return latest_ = std::max(now(), latest_ + 1); }
+  void show(const Frame& frame);
+  void finish(const Frame& frame, size_t index, int64_t bytes);
+  void write_interval(const Frame& frame, Time end, int64_t bytes, std::string_view args);
+  bool end_crossed(Owner owner, int64_t bytes);
+
+  static LONGPOLE_THREAD_LOCAL ThreadLog* current_;
+
+  Stream stream_;
+  OpenSpans open_;
+  std::vector<Frame> frames_;
+  std::vector<std::string> args_;  // by frame
+  Time latest_ = 0;
+  uint32_t depth_ = 0;
+  uint64_t too_deep_ = 0;
+  bool is_busy_ = false;
+
+  Recording& recording_;
+  TrackId track_ = 0;
+  std::string system_name_;
+  bool is_renamed_ = false;
+};
+
+}  // namespace longpole::recorder

@@ -1,0 +1,90 @@
+/* Markers for `longpole record`. There is nothing to link (but -ldl before glibc 2.34), and with no
+ * recorder each call is a test of one pointer. */
+#ifndef LONGPOLE_H
+#define LONGPOLE_H
+
+#include <dlfcn.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct longpole_name longpole_name;
+
+/* Later releases only add members at the end. `args` is a JSON object, or null. */
+typedef struct longpole_functions {
+  size_t size;
+  void (*begin)(const char* name);
+  void (*end)(void);
+  const longpole_name* (*name)(const char* text);
+  void (*begin_owned)(const longpole_name* name, const void* owner, const char* args);
+  int (*end_owned)(const void* owner);
+  void (*mark)(const longpole_name* name, const char* args);
+  uint64_t (*start)(const longpole_name* name, const char* args);
+  void (*stop)(uint64_t range);
+  void (*pause)(void);
+  void (*resume)(void);
+  void (*flush)(void);
+  int (*is_recording)(void);
+} longpole_functions;
+
+/* Null if the program is not being recorded. */
+static __inline__ const longpole_functions* longpole_recorder(void) {
+  static const longpole_functions* found;
+  static int has_looked;
+  if (!__atomic_load_n(&has_looked, __ATOMIC_ACQUIRE)) {
+    union {
+      void* symbol;
+      const longpole_functions* (*get)(void);
+    } entry;
+    entry.symbol = dlsym(NULL, "longpole_functions_1");
+    if (!entry.symbol) dlerror();
+    __atomic_store_n(&found, entry.symbol ? entry.get() : NULL, __ATOMIC_RELAXED);
+    __atomic_store_n(&has_looked, 1, __ATOMIC_RELEASE);
+  }
+  return __atomic_load_n(&found, __ATOMIC_RELAXED);
+}
+
+/* A range on this thread. Ranges nest. */
+static __inline__ void longpole_begin(const char* name) {
+  const longpole_functions* recorder = longpole_recorder();
+  if (recorder) recorder->begin(name);
+}
+
+static __inline__ void longpole_end(void) {
+  const longpole_functions* recorder = longpole_recorder();
+  if (recorder) recorder->end();
+}
+
+/* A range that any thread may stop, in any order. */
+static __inline__ uint64_t longpole_start(const char* name) {
+  const longpole_functions* recorder = longpole_recorder();
+  return recorder ? recorder->start(recorder->name(name), NULL) : 0;
+}
+
+static __inline__ void longpole_stop(uint64_t range) {
+  const longpole_functions* recorder = longpole_recorder();
+  if (recorder) recorder->stop(range);
+}
+
+static __inline__ void longpole_mark(const char* name) {
+  const longpole_functions* recorder = longpole_recorder();
+  if (recorder) recorder->mark(recorder->name(name), NULL);
+}
+
+/* These act on the whole process. */
+static __inline__ void longpole_pause(void) {
+  const longpole_functions* recorder = longpole_recorder();
+  if (recorder) recorder->pause();
+}
+
+static __inline__ void longpole_resume(void) {
+  const longpole_functions* recorder = longpole_recorder();
+  if (recorder) recorder->resume();
+}
+
+/* Collects the GPU's finished work, and waits for the disk. */
+static __inline__ void longpole_flush(void) {
+  const longpole_functions* recorder = longpole_recorder();
+  if (recorder) recorder->flush();
+}
+
+#endif
