@@ -6,6 +6,7 @@ from typing import NoReturn
 
 from longpole import __version__
 from longpole.analyses.result import DEFAULT_ROWS
+from longpole.cli.record_arguments import add_doctor, add_recording
 from longpole.model.errors import LongpoleError
 from longpole.model.kinds import Kind
 from longpole.model.units import parse_duration
@@ -113,13 +114,16 @@ def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="longpole",
         description="Says why a CPU and GPU run takes so long, and what a fix would gain.",
-        epilog="Start with: longpole report TRACE",
+        epilog="Start with: longpole record -- ./app, or longpole report TRACE",
     )
     parser.add_argument("--version", action="version", version=f"longpole {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
+    def bare_command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+
     def command(name: str, summary: str) -> argparse.ArgumentParser:
-        added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        added = bare_command(name, summary)
         added.add_argument(
             "traces",
             nargs="+",
@@ -128,6 +132,8 @@ def build_parser() -> argparse.ArgumentParser:
         )
         _add_output(added)
         return added
+
+    add_recording(bare_command("record", "run a program, record it, and report on it"))
 
     report = command("report", "why the run takes this long, and which fixes would pay")
     _add_window(report)
@@ -182,8 +188,5 @@ def build_parser() -> argparse.ArgumentParser:
 
     _add_conversion(command("convert", "write the trace in a format that other tools open"))
 
-    record = commands.add_parser("record", help="run a program, record it, and report on it")
-    record.add_argument("-o", "--output", required=True, metavar="DIR")
-    record.add_argument("--no-report", action="store_true")
-    record.add_argument("program", nargs="+", metavar="COMMAND")
+    add_doctor(bare_command("doctor", "what can be recorded on this machine, and why not"))
     return parser

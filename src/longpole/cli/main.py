@@ -5,20 +5,21 @@ import contextlib
 import gc
 import io
 import os
-import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from longpole.analyses.layout import Note, as_text, printable
-from longpole.analyses.result import Result
+from longpole.analyses.layout import printable
+from longpole.analyses.result import DEFAULT_ROWS, Result
 from longpole.cli.arguments import build_parser
+from longpole.cli.output import print_problems, print_text
 from longpole.cli.progress import ProgressBar
 from longpole.model.errors import LongpoleError
 from longpole.model.progress import Progress
 from longpole.trace import import_trace, load
 
+_CANNOT_RECORD = 1
 _BAD_INPUT = 2
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
@@ -69,7 +70,6 @@ def _answer(args: argparse.Namespace, progress: Progress) -> Result:
 
 
 def _show(result: Result, args: argparse.Namespace) -> None:
-    width = min(shutil.get_terminal_size((100, 0)).columns, 160)
     if args.json:
         print(result.to_json())
     elif args.csv:
@@ -78,29 +78,40 @@ def _show(result: Result, args: argparse.Namespace) -> None:
             sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
         sys.stdout.write(result.to_csv())
     else:
-        bold = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-        table_width = 10_000 if getattr(args, "full_names", False) else max(width, 40)
-        print(result.to_text(args.top, table_width, bold))
+        is_cut = not getattr(args, "full_names", False)
+        print_text(result, sys.stdout, getattr(args, "top", DEFAULT_ROWS), is_cut)
     sys.stdout.flush()
-    for problem in result.problems:
-        note = Note(str(problem["message"]), "warning: ")
-        print(as_text([note], max(width, 40)), file=sys.stderr)
+    print_problems(result)
     if args.command == "import":
         print(f"Wrote the store {printable(args.output)}", file=sys.stderr)
 
 
+def _doctor(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
+    from longpole.record.doctor import examine
+    from longpole.record.installation import include_folder
+
+    if args.include_dir:
+        print(include_folder())
+        return 0
+    result = examine(Path(args.output), environ)
+    _show(result, args)
+    return 0 if result.can_record else _CANNOT_RECORD
+
+
 def run() -> NoReturn:
     """The program's entry. Its settings are for a whole process, so `main` leaves them alone."""
+    inherited = dict(os.environ)
     # Nothing here multiplies matrices, and starting those threads takes as long as a small import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Most objects are the libraries' own, made while they load; searching them for cycles is waste.
     gc.set_threshold(200_000)
-    status = main()
+    status = main(environ=inherited)
     gc.freeze()
     sys.exit(status)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: Sequence[str] | None = None, environ: Mapping[str, str] = os.environ) -> int:
+    """`environ` is for the programs that `record` starts."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -108,7 +119,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         if args.command == "record":
             from longpole.cli.record import record
 
-            return record(args)
+            return record(args, environ)
+        if args.command == "doctor":
+            return _doctor(args, environ)
         with contextlib.closing(ProgressBar()) as progress:
             result = _answer(args, progress)
         _show(result, args)
@@ -119,7 +132,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"longpole: {printable(str(error))}", file=sys.stderr)
         return _BAD_INPUT
     except OSError as error:
-        subject = error.filename or ", ".join(args.traces)
+        subject = error.filename or ", ".join(getattr(args, "traces", [args.command]))
         hint = "Check the path and its permissions; if a store's derived/ is damaged, remove it"
         print(f"longpole: {printable(f'{subject}: {error.strerror}. {hint}.')}", file=sys.stderr)
         return _BAD_INPUT
