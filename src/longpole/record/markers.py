@@ -1,0 +1,48 @@
+"""Markers for Python programs. Every traced program imports this, so it loads next to nothing."""
+
+import sys
+from contextlib import nullcontext
+
+from longpole import _markers
+from longpole._markers import HAS_RECORDER, Span
+
+if HAS_RECORDER:
+    from longpole.record.marker_args import as_json
+
+
+def is_being_compiled() -> bool:
+    """Whether torch.compile is tracing the caller. A call into C would split its graph."""
+    if "torch._dynamo" not in sys.modules:
+        return False
+    try:
+        return sys.modules["torch"].compiler.is_dynamo_compiling() is True
+    except (AttributeError, KeyError):  # An old PyTorch, or one that is still being imported.
+        return False
+
+
+def span(name: str, /, **args: object) -> Span:
+    """Marks a range, in a `with` statement or as a decorator. Keywords become its arguments."""
+    if "torch._dynamo" in sys.modules and is_being_compiled():
+        return nullcontext()  # type: ignore[return-value]
+    return Span(name, as_json(args) if args and HAS_RECORDER else None)
+
+
+def mark(name: str, /, **args: object) -> None:
+    """Marks an instant. Keywords become its arguments."""
+    if not is_being_compiled():
+        _markers.mark(name, as_json(args) if args and HAS_RECORDER else None)
+
+
+def pause() -> None:
+    """Stops recording in this process, until `resume`."""
+    _markers.pause()
+
+
+def resume() -> None:
+    """Goes on recording after `pause`, or after `longpole record --paused`."""
+    _markers.resume()
+
+
+def flush() -> None:
+    """Collects the GPU's finished work, and waits until the recording is on disk."""
+    _markers.flush()
