@@ -54,7 +54,7 @@ TrackId Definitions::add_track(const Track& track) {
 
 void Definitions::redefine_track(TrackId id, const Track& track) {
   stream_.write(EventId::TRACK, stamp(), id, kOnlyProcess, track.type, Text(track.name), track.tid,
-                track.device, track.stream, uint8_t{track.is_default_stream});
+                track.device, track.stream, uint8_t{track.is_default_stream}, Text(track.unit));
 }
 
 void Definitions::add_note(std::string_view code, std::string_view text) {

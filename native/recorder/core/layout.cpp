@@ -29,6 +29,7 @@ typealias integer { size = 64; align = 8; signed = 0; } := u64;
 typealias integer { size = 8; align = 8; signed = 1; } := i8;
 typealias integer { size = 32; align = 8; signed = 1; } := i32;
 typealias integer { size = 64; align = 8; signed = 1; } := i64;
+typealias floating_point { exp_dig = 11; mant_dig = 53; align = 8; } := f64;
 
 trace {
 	major = 1;
@@ -98,8 +99,9 @@ std::string events_text() {
   text += event_text(EventId::DEVICE, "device", "u32 process; i64 device; string name;");
   text += event_text(EventId::TRACK, "track",
                      "u32 track; u32 process; u8 type; string name; i64 tid; i64 device; "
-                     "i64 _stream; u8 default_stream;");
+                     "i64 _stream; u8 default_stream; string unit;");
   text += event_text(EventId::NAME, "name", "u32 name_id; string text;");
+  text += event_text(EventId::COUNTER, "counter", "u32 track; f64 value;");
   text += event_text(EventId::NOTE, "note", "string code; string text;");
 
   text += event_text(StateId::UNUSED, "unused", "u8 padding[22];");

@@ -37,7 +37,8 @@ enum class EventId : uint8_t {
   DEVICE,
   TRACK,
   NAME,
-  NOTE
+  NOTE,
+  COUNTER
 };
 
 constexpr EventId event_id(Form form, Kind kind) {

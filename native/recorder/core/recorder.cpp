@@ -18,6 +18,8 @@ void define(Define with) {
 
 bool is_recording() { return Recording::get() && gate.is_open(); }
 
+bool has_recorded() { return is_recording() || gate.closed_at() != 0; }
+
 void pause() {
   if (Recording::get()) gate.set(Gate::PAUSED, true);
 }
@@ -69,6 +71,10 @@ void write_late(std::span<LateSpan> batch) {
   // After a failure, the names of these spans may not have been written.
   if (recording->status.has_failed()) return recording->status.count_lost(batch.size());
   recording->late_spans.write(batch);
+}
+
+void add_sample(TrackId counter, double value) {
+  if (is_recording()) Recording::get()->samples.add(counter, value);
 }
 
 void count_lost(uint64_t events) {

@@ -21,6 +21,7 @@ constexpr int64_t kUnknown = -1;
 
 // Whether an event that began now would be kept.
 bool is_recording();
+bool has_recorded();
 void pause();
 void resume();
 // Collects what the GPU runtimes hold, and waits for the disk.
@@ -36,6 +37,9 @@ bool begin(Kind kind, Name name, Owner owner, int64_t correlation = 0);
 void describe(std::string_view args);
 // Gives false if the owner has no span open on this thread.
 bool end(Owner owner, int64_t bytes = 0);
+// A span that is known only once it has ended, and holds no other. Gives its end as written, which
+// is not before this thread's last event, or 0 if it was not kept.
+Time add_span(Kind kind, Name name, Time start, Time end);
 void mark(Name name, std::string_view args = {});
 void name_thread(std::string_view name);
 TrackId thread_track();
@@ -48,8 +52,9 @@ struct Statement {
   int64_t awaited_stream = kUnknown;
   int64_t awaited_correlation = 0;
 };
-// An operation of this thread, now. It is written even while paused, for a call that was kept.
-void state(const Statement& statement);
+// An operation of this thread, now, or at a time that is not before its last event. It is written
+// even while paused, for a call that was kept.
+void state(const Statement& statement, Time time = 0);
 
 // The rest takes locks.
 
@@ -65,6 +70,7 @@ struct Track {
   std::string_view name;
   int64_t tid = kUnknown, device = kUnknown, stream = kUnknown;
   bool is_default_stream = false;
+  std::string_view unit;  // of a counter
 };
 TrackId add_track(const Track& track);
 void redefine_track(TrackId id, const Track& track);
@@ -85,6 +91,8 @@ struct LateSpan {
 };
 // Sorts the batch and writes all of it, paused or not: core/launch_filter.hpp says what to keep.
 void write_late(std::span<LateSpan> batch);
+// A counter's value, now.
+void add_sample(TrackId counter, double value);
 void count_lost(uint64_t events);
 
 // Has a thread of ours call this often, and on demand. A forked child starts with none.

@@ -136,6 +136,7 @@ void Recording::finish() {
   ThreadLog::close_own_files();
   late_spans.close();
   free_ranges.close();
+  samples.close();
   const Locked locked(structure_mutex());
   for (ThreadLog* log : idle_logs_) log->close_files();
   definitions.close();

@@ -4,6 +4,7 @@
 #include "core/free_ranges.hpp"
 #include "core/helper.hpp"
 #include "core/late_spans.hpp"
+#include "core/samples.hpp"
 #include "core/status.hpp"
 #include "core/thread_log.hpp"
 
@@ -43,6 +44,7 @@ class Recording {
   Definitions definitions{*this};
   LateSpans late_spans{*this};
   FreeRanges free_ranges{*this};
+  Samples samples{*this};
 };
 
 }  // namespace longpole::recorder

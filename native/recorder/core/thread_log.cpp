@@ -214,15 +214,25 @@ void ThreadLog::mark(Name name, std::string_view args) {
   stream_.write(EventId::INSTANT, stamp(), name->id, Text(args));
 }
 
-void ThreadLog::state(const Statement& s) {
+Time ThreadLog::add_span(Kind kind, Name name, Time start, Time end) {
+  if (name->is_skipped || !(gate.is_open() || gate.loses())) return 0;
+  if (is_busy_ || !gate.is_open()) return recording_.status.count_lost(1), 0;
+  const Busy busy(*this);
+  end = stamp(end);
+  write_interval({std::min(start, end), name, nullptr, 0, depth_, kind}, end, 0, {});
+  return end;
+}
+
+void ThreadLog::state(const Statement& s, Time time) {
   if (is_busy_) return recording_.status.count_lost(1);
   const Busy busy(*this);
+  time = time ? stamp(time) : stamp();
   const bool is_narrow = s.correlation >> 32 == 0 && s.stream == int32_t(s.stream) &&
                          s.event == int32_t(s.event) && s.awaited_stream == kUnknown &&
                          s.awaited_correlation == 0;
-  if (!is_narrow) return write_wide_statement(stream_, stamp(), track_, s);
-  stream_.write(EventId::OPERATION, stamp(), s.operation, uint32_t(s.correlation),
-                int32_t(s.stream), int32_t(s.event), int8_t{kUnknown});
+  if (!is_narrow) return write_wide_statement(stream_, time, track_, s);
+  stream_.write(EventId::OPERATION, time, s.operation, uint32_t(s.correlation), int32_t(s.stream),
+                int32_t(s.event), int8_t{kUnknown});
 }
 
 bool begin(Kind kind, Name name, Owner owner, int64_t correlation) {
@@ -243,8 +253,13 @@ void mark(Name name, std::string_view args) {
   if (ThreadLog* log = ThreadLog::of_this_thread()) log->mark(name, args);
 }
 
-void state(const Statement& statement) {
-  if (ThreadLog* log = ThreadLog::of_this_thread()) log->state(statement);
+Time add_span(Kind kind, Name name, Time start, Time end) {
+  ThreadLog* log = ThreadLog::of_this_thread();
+  return log ? log->add_span(kind, name, start, end) : 0;
+}
+
+void state(const Statement& statement, Time time) {
+  if (ThreadLog* log = ThreadLog::of_this_thread()) log->state(statement, time);
 }
 
 void name_thread(std::string_view name) {

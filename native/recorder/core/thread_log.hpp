@@ -22,7 +22,8 @@ class ThreadLog {
   void describe(std::string_view args);
   bool end(Owner owner, int64_t bytes);
   void mark(Name name, std::string_view args);
-  void state(const Statement& statement);
+  Time add_span(Kind kind, Name name, Time start, Time end);
+  void state(const Statement& statement, Time time);
   void rename(std::string_view name);
   TrackId track() const { return track_; }
   void close_files();
@@ -45,6 +46,10 @@ class ThreadLog {
   static void detach(void* log);
   // Times differ, so that spans nest beyond doubt.
   Time stamp() { return latest_ = std::max(now(), latest_ + 1); }
+  Time stamp(Time past) {
+    latest_ = std::max(latest_, past);
+    return std::max(past, stream_.last_time());
+  }
   void show(const Frame& frame);
   void finish(const Frame& frame, size_t index, int64_t bytes);
   void write_interval(const Frame& frame, Time end, int64_t bytes, std::string_view args);
