@@ -4,8 +4,13 @@
 #define LONGPOLE_H
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
 
 typedef struct longpole_name longpole_name;
 
@@ -35,10 +40,12 @@ static __inline__ const longpole_functions* longpole_recorder(void) {
       void* symbol;
       const longpole_functions* (*get)(void);
     } entry;
+    const int programs_errno = errno;
     entry.symbol = dlsym(NULL, "longpole_functions_1");
     if (!entry.symbol) dlerror();
     __atomic_store_n(&found, entry.symbol ? entry.get() : NULL, __ATOMIC_RELAXED);
     __atomic_store_n(&has_looked, 1, __ATOMIC_RELEASE);
+    errno = programs_errno;
   }
   return __atomic_load_n(&found, __ATOMIC_RELAXED);
 }
@@ -86,5 +93,33 @@ static __inline__ void longpole_flush(void) {
   const longpole_functions* recorder = longpole_recorder();
   if (recorder) recorder->flush();
 }
+
+#ifdef __cplusplus
+}
+
+/* In case this header is included within extern "C". */
+extern "C++" {
+namespace longpole {
+
+/* A range on this thread, to the end of the scope: `longpole::span guard("solve");` */
+class span {
+ public:
+  explicit span(const char* name) {
+    const longpole_functions* recorder = longpole_recorder();
+    if (recorder) recorder->begin_owned(recorder->name(name), this, NULL);
+  }
+  ~span() {
+    const longpole_functions* recorder = longpole_recorder();
+    if (recorder) recorder->end_owned(this);
+  }
+
+ private:
+  span(const span&);
+  span& operator=(const span&);
+};
+
+} /* namespace longpole */
+}
+#endif
 
 #endif
