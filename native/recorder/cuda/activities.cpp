@@ -13,7 +13,8 @@ constexpr size_t kActivityBufferBytes = 256 << 10, kMostFreeBuffers = 64;
 // CUPTI would otherwise clear each buffer on the thread that launches.
 void promise_cleared_buffers(uint8_t are_cleared) {
   size_t size = sizeof are_cleared;
-  cupti.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &size, &are_cleared);
+  cupti.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &size,
+                                  &are_cleared);
 }
 
 }  // namespace
@@ -51,7 +52,8 @@ void Activities::enable_paging() {
                           CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH,
                           CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD,
                           CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT}) {
-    counters.push_back({CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES, kind, 0, 1});
+    counters.push_back(
+        {CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES, kind, 0, 1});
   }
   if (cupti.cuptiActivityConfigureUnifiedMemoryCounter(counters.data(), counters.size()) ==
       CUPTI_SUCCESS) {
@@ -84,7 +86,8 @@ void Activities::lend(uint8_t** buffer, size_t* size, size_t* most_records) {
   *most_records = 0;
 }
 
-void Activities::take_back(CUcontext context, uint32_t stream, uint8_t* buffer, size_t, size_t filled) {
+void Activities::take_back(CUcontext context, uint32_t stream, uint8_t* buffer, size_t,
+                           size_t filled) {
   if (!buffer) return;
   {
     const Locked locked(lender_->records_mutex_);

@@ -21,7 +21,8 @@ LONGPOLE_THREAD_LOCAL CallingThread calling_thread;
 template <class Type>
 Type argument(const CUpti_CallbackData& data, size_t index) {
   Type value;
-  memcpy(&value, static_cast<const char*>(data.functionParams) + index * sizeof(void*), sizeof value);
+  memcpy(&value, static_cast<const char*>(data.functionParams) + index * sizeof(void*),
+         sizeof value);
   return value;
 }
 
@@ -55,12 +56,14 @@ void Calls::enable() {
       const char* name = nullptr;
       if (cupti.cuptiGetCallbackName(domain, id, &name) != CUPTI_SUCCESS || !name) continue;
       entries[id].call = call_named(name);
-      if (entries[id].call.is_wanted()) cupti.cuptiEnableCallback(1, source_.subscriber, domain, id);
+      if (entries[id].call.is_wanted())
+        cupti.cuptiEnableCallback(1, source_.subscriber, domain, id);
     }
   }
 }
 
-void Calls::handle(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& data) {
+void Calls::handle(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                   const CUpti_CallbackData& data) {
   if (id >= kMostIds || is_inside_recorder()) return;
   Entry& entry = (domain == CUPTI_CB_DOMAIN_RUNTIME_API ? runtime_calls_ : driver_calls_)[id];
   if (data.callbackSite == CUPTI_API_ENTER) {
@@ -82,7 +85,8 @@ void Calls::meet_context(const Call& call, const CUpti_CallbackData& data) {
     const Locked locked(threads_mutex_);
     thread_tracks_[gettid()] = track;
   }
-  if (call.is_per_thread && data.contextUid != calling_thread.context_with_own_stream) [[unlikely]] {
+  if (call.is_per_thread && data.contextUid != calling_thread.context_with_own_stream)
+      [[unlikely]] {
     calling_thread.context_with_own_stream = data.contextUid;
     state_flags(stream_number(data.context, nullptr, true), true);
   }
@@ -100,7 +104,8 @@ void Calls::enter(Entry& entry, const CUpti_CallbackData& data) {
   calling_thread.is_kept = false;
   if (!entry.call.name) return;
   Name name = entry.name.load(std::memory_order_acquire);
-  if (!name) [[unlikely]] entry.name = name = name_of(entry.call.name);
+  if (!name) [[unlikely]]
+    entry.name = name = name_of(entry.call.name);
   calling_thread.is_kept = begin(Kind::API, name, this, data.correlationId);
 }
 
@@ -123,7 +128,8 @@ void Calls::leave(const Call& call, const CUpti_CallbackData& data) {
       break;
     case Meaning::BEGIN_CAPTURE:
     case Meaning::END_CAPTURE: {
-      const int64_t stream = stream_number(data.context, argument<CUstream>(data, 0), call.is_per_thread);
+      const int64_t stream =
+          stream_number(data.context, argument<CUstream>(data, 0), call.is_per_thread);
       // A capture that has failed ends all the same.
       if (call.meaning == Meaning::END_CAPTURE) source_.captures.end(stream);
       if (call.meaning == Meaning::BEGIN_CAPTURE && succeeded) source_.captures.begin(stream);
@@ -174,7 +180,8 @@ std::optional<Statement> Calls::statement_of(const Call& call, const CUpti_Callb
       return Statement{.operation = Operation::FOUND_DONE, .stream = stream(0)};
     case Meaning::DEVICE_SYNC:
     case Meaning::CONTEXT_SYNC: {
-      const auto named = call.meaning == Meaning::CONTEXT_SYNC ? argument<CUcontext>(data, 0) : nullptr;
+      const auto named =
+          call.meaning == Meaning::CONTEXT_SYNC ? argument<CUcontext>(data, 0) : nullptr;
       return Statement{.stream = stream_number(named ? named : data.context, nullptr, false)};
     }
     default:

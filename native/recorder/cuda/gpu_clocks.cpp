@@ -32,8 +32,10 @@ GpuClocks::Gpu GpuClocks::find_gpu(uint32_t device) {
     return {};
   }
   for (size_t clock = 0; clock < std::size(kNvmlClocks); ++clock) {
-    gpu.tracks[clock] = add_track(
-        {.type = TrackType::COUNTER, .name = kNvmlClocks[clock].name, .device = device, .unit = "MHz"});
+    gpu.tracks[clock] = add_track({.type = TrackType::COUNTER,
+                                   .name = kNvmlClocks[clock].name,
+                                   .device = device,
+                                   .unit = "MHz"});
   }
   return gpu;
 }

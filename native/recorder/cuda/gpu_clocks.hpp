@@ -7,7 +7,8 @@
 
 namespace longpole::recorder::cuda {
 
-// Samples the GPUs' clocks through NVML, since tracing can change them. Without NVML it does nothing.
+// Samples the GPUs' clocks through NVML, since tracing can change them. Without NVML it does
+// nothing.
 class GpuClocks {
  public:
   // Does so at most once a second.

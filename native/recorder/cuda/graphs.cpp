@@ -23,7 +23,8 @@ Shape shape_of(CUgraph graph) {
                ? driver.graph_edges_with_data(graph, from, to, from ? data.data() : nullptr, &edges)
                : driver.graph_edges(graph, from, to, &edges);
   };
-  if (!driver.graph_nodes || !driver.graph_edges || !driver.node_type || !driver.child_graph) return {};
+  if (!driver.graph_nodes || !driver.graph_edges || !driver.node_type || !driver.child_graph)
+    return {};
   if (driver.graph_nodes(graph, nullptr, &nodes) || get_edges(nullptr, nullptr)) return {};
   shape.nodes.resize(nodes), shape.from.resize(edges), shape.to.resize(edges), data.resize(edges);
   if (nodes > 0 && driver.graph_nodes(graph, shape.nodes.data(), &nodes)) return {};
@@ -39,7 +40,8 @@ uint64_t cupti_id_of(CUgraphNode node) {
 CUgraph child_of(CUgraphNode node) {
   CUgraphNodeType type;
   CUgraph child = nullptr;
-  if (!driver.node_type(node, &type) && type == CU_GRAPH_NODE_TYPE_GRAPH) driver.child_graph(node, &child);
+  if (!driver.node_type(node, &type) && type == CU_GRAPH_NODE_TYPE_GRAPH)
+    driver.child_graph(node, &child);
   return child;
 }
 
@@ -51,7 +53,8 @@ struct Graphs::Instantiation {
 
   // A clone may be cloned again.
   uint64_t last_clone_of(uint64_t id) const {
-    for (size_t steps = clones.size(); steps > 0 && clones.contains(id); --steps) id = clones.at(id);
+    for (size_t steps = clones.size(); steps > 0 && clones.contains(id); --steps)
+      id = clones.at(id);
     return id;
   }
 };
@@ -80,7 +83,8 @@ void Graphs::end_instantiation(CUgraph graph) {
 }
 
 // The graph's roots follow `entry`. Gives its leaves.
-std::vector<uint32_t> Graphs::add_graph(CUgraph graph, uint32_t entry, Instantiation& instantiation) {
+std::vector<uint32_t> Graphs::add_graph(CUgraph graph, uint32_t entry,
+                                        Instantiation& instantiation) {
   struct Ends {
     uint32_t first = 0, last = 0;  // they differ for a node that holds a graph
     bool is_root = true, is_leaf = true;
@@ -91,7 +95,8 @@ std::vector<uint32_t> Graphs::add_graph(CUgraph graph, uint32_t entry, Instantia
     Ends& own = ends[node];
     own.first = own.last = add_node(instantiation.last_clone_of(cupti_id_of(node)));
     const CUgraph child = child_of(node);
-    const auto leaves = child ? add_graph(child, own.first, instantiation) : std::vector<uint32_t>();
+    const auto leaves =
+        child ? add_graph(child, own.first, instantiation) : std::vector<uint32_t>();
     if (!leaves.empty()) own.last = add_node(0);
     for (const uint32_t leaf : leaves) instantiation.edges.emplace_back(leaf, own.last);
   }

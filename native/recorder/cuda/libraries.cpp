@@ -28,7 +28,9 @@ Words loaded_libraries(std::string_view prefix) {
 }
 
 // The version went from a count to 130000 with CUDA 13.
-int major_of(uint32_t version) { return version >= 10000 ? version / 10000 : version >= 18 ? 12 : 11; }
+int major_of(uint32_t version) {
+  return version >= 10000 ? version / 10000 : version >= 18 ? 12 : 11;
+}
 
 // A CUPTI that the program has, or will load by the same name, comes before any other.
 Words cupti_candidates(int driver_major) {

@@ -14,8 +14,8 @@ constexpr Time kClockStep = 2000;
 // Spelled as PyTorch's profiler spells them, and in CUPTI's order.
 constexpr const char* kDirections[] = {"",      " HtoD", " DtoH", " HtoA", " AtoH", " AtoA",
                                        " AtoD", " DtoA", " DtoD", " HtoH", " PtoP"};
-constexpr const char* kMemories[] = {"Unknown", "Pageable",      "Pinned",        "Device", "Array",
-                                     "Managed", "Device Static", "Managed Static"};
+constexpr const char* kMemories[] = {"Unknown", "Pageable", "Pinned",        "Device",
+                                     "Array",   "Managed",  "Device Static", "Managed Static"};
 
 template <size_t kSize>
 std::string word_for(size_t code, const char* const (&words)[kSize]) {
@@ -62,7 +62,8 @@ void Records::measure_clock_offset() {
     const Time before = boot_time();
     cupti.cuptiGetTimestamp(&theirs);
     const Time width = boot_time() - before;
-    if (width < narrowest) narrowest = width, offset = before + width / 2 - static_cast<Time>(theirs);
+    if (width < narrowest)
+      narrowest = width, offset = before + width / 2 - static_cast<Time>(theirs);
   }
   if (std::abs(offset - clock_offset_) > kClockStep + narrowest) clock_offset_ = offset;
 }
@@ -85,7 +86,8 @@ void Records::add(const CUpti_Activity& record) {
       return add_kernel(as<KernelRecord>(record));
     case CUPTI_ACTIVITY_KIND_MEMCPY: {
       const auto& copy = as<CopyRecord>(record);
-      return add_copy(copy, copy.runtimeCorrelationId ? copy.runtimeCorrelationId : copy.correlationId);
+      return add_copy(copy,
+                      copy.runtimeCorrelationId ? copy.runtimeCorrelationId : copy.correlationId);
     }
     case CUPTI_ACTIVITY_KIND_MEMCPY2:
       return add_copy(as<PeerCopyRecord>(record), as<PeerCopyRecord>(record).correlationId);
@@ -105,12 +107,13 @@ template <class Record>
 LateSpan* Records::add_work(const Record& record, Kind kind, uint32_t correlation) {
   if (!source_.filter.keeps(correlation)) return nullptr;
   if (record.start == 0 || record.end < record.start) return count_lost(1), nullptr;
-  return &batch_.emplace_back(LateSpan{.track = source_.streams.track_of(record.deviceId, record.streamId),
-                                       .kind = kind,
-                                       .start = static_cast<Time>(record.start) + clock_offset_,
-                                       .end = static_cast<Time>(record.end) + clock_offset_,
-                                       .correlation = correlation,
-                                       .node = source_.graphs.node_of(record.graphNodeId)});
+  return &batch_.emplace_back(
+      LateSpan{.track = source_.streams.track_of(record.deviceId, record.streamId),
+               .kind = kind,
+               .start = static_cast<Time>(record.start) + clock_offset_,
+               .end = static_cast<Time>(record.end) + clock_offset_,
+               .correlation = correlation,
+               .node = source_.graphs.node_of(record.graphNodeId)});
 }
 
 // The same pointer comes for each run of a kernel, and may come for another once that is unloaded.
@@ -126,17 +129,22 @@ void Records::add_kernel(const KernelRecord& record) {
   LateSpan* span = add_work(record, Kind::KERNEL, record.correlationId);
   if (!span) return;
   span->name = kernel_name(record.name);
-  const LaunchShape s = {record.gridX,  record.gridY,
-                         record.gridZ,  record.blockX,
-                         record.blockY, record.blockZ,
-                         record.registersPerThread, record.staticSharedMemory + record.dynamicSharedMemory};
+  const LaunchShape s = {record.gridX,
+                         record.gridY,
+                         record.gridZ,
+                         record.blockX,
+                         record.blockY,
+                         record.blockZ,
+                         record.registersPerThread,
+                         record.staticSharedMemory + record.dynamicSharedMemory};
   if (const auto known = shapes_.find(s); known != shapes_.end()) {
     span->shared_args = known->second;
     return;
   }
   char json[200];
-  snprintf(json, sizeof json, R"({"grid":[%d,%d,%d],"block":[%d,%d,%d],"registers":%d,"shared_bytes":%d})",
-           s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7]);
+  snprintf(json, sizeof json,
+           R"({"grid":[%d,%d,%d],"block":[%d,%d,%d],"registers":%d,"shared_bytes":%d})", s[0], s[1],
+           s[2], s[3], s[4], s[5], s[6], s[7]);
   if (shapes_.size() < kMostShapes) {
     span->shared_args = shapes_[s] = name_of(std::string_view(json));
   } else {
@@ -151,7 +159,8 @@ void Records::add_copy(const Record& record, uint32_t correlation) {
   Name& name = copy_names_[record.copyKind << 16 | record.srcKind << 8 | record.dstKind];
   if (!name) {
     name = name_of("Memcpy" + word_for(record.copyKind, kDirections) + " (" +
-                   word_for(record.srcKind, kMemories) + " -> " + word_for(record.dstKind, kMemories) + ")");
+                   word_for(record.srcKind, kMemories) + " -> " +
+                   word_for(record.dstKind, kMemories) + ")");
   }
   span->name = name;
   span->bytes = record.bytes;
@@ -175,9 +184,10 @@ void Records::add_overhead(const OverheadRecord& record) {
   const auto track = source_.calls.track_of_thread(record.objectId.pt.threadId);
   if (!track) return;
   // Compiling and loading are the program's own costs, with or without a tracer.
-  const bool is_programs = record.overheadKind == CUPTI_ACTIVITY_OVERHEAD_DRIVER_COMPILER ||
-                           record.overheadKind == CUPTI_ACTIVITY_OVERHEAD_LAZY_FUNCTION_LOADING ||
-                           record.overheadKind == CUPTI_ACTIVITY_OVERHEAD_RUNTIME_TRIGGERED_MODULE_LOADING;
+  const bool is_programs =
+      record.overheadKind == CUPTI_ACTIVITY_OVERHEAD_DRIVER_COMPILER ||
+      record.overheadKind == CUPTI_ACTIVITY_OVERHEAD_LAZY_FUNCTION_LOADING ||
+      record.overheadKind == CUPTI_ACTIVITY_OVERHEAD_RUNTIME_TRIGGERED_MODULE_LOADING;
   batch_.push_back({.track = *track,
                     .kind = is_programs ? Kind::API : Kind::OVERHEAD,
                     .name = name_of(name),

@@ -15,7 +15,8 @@ constinit std::atomic<bool> program_uses_cupti = false;
 
 constexpr std::string_view kWhatRemains = " Ranges and marks are still recorded";
 
-void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                          const void* data) {
   Source* const source = active_source.load(std::memory_order_acquire);
   if (!source) return;
   if (domain != CUPTI_CB_DOMAIN_RESOURCE) {
@@ -61,7 +62,8 @@ std::string start() {
   }
   if (result != CUPTI_SUCCESS) return cupti.describe(result) + ". Run `longpole doctor`.";
   source->calls.enable();
-  for (const auto id : {CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED}) {
+  for (const auto id :
+       {CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED}) {
     cupti.cuptiEnableCallback(1, source->subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
   }
   active_source = source;
@@ -78,8 +80,10 @@ void step_aside() {
   Source* const source = active_source;
   if (!source) return;
   release_cupti(*source);
-  report("stepped_aside", "the program has started a profiler of its own, so CUDA is not recorded "
-                          "from here on." + std::string(kWhatRemains));
+  report("stepped_aside",
+         "the program has started a profiler of its own, so CUDA is not recorded "
+         "from here on." +
+             std::string(kWhatRemains));
 }
 
 template <class... Arguments>
@@ -104,23 +108,28 @@ LONGPOLE_EXPORT int InitializeInjection() {
   }
   const std::string reason = (Locked(cuda::source_mutex), cuda::start());
   if (reason.empty()) flush_regularly(cuda::collect);
-  if (!reason.empty()) report("source_unavailable", "CUDA is not recorded: " + reason + std::string(cuda::kWhatRemains));
+  if (!reason.empty())
+    report("source_unavailable",
+           "CUDA is not recorded: " + reason + std::string(cuda::kWhatRemains));
   return 1;
 }
 
 // A profiler's first calls to CUPTI pass through here.
 
-LONGPOLE_EXPORT CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* subscriber, CUpti_CallbackFunc callback, void* data) {
+LONGPOLE_EXPORT CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* subscriber,
+                                           CUpti_CallbackFunc callback, void* data) {
   return cuda::pass_on(__func__, __builtin_return_address(0), subscriber, callback, data);
 }
 
-LONGPOLE_EXPORT CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle* subscriber, CUpti_CallbackFunc callback, void* data,
+LONGPOLE_EXPORT CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle* subscriber,
+                                              CUpti_CallbackFunc callback, void* data,
                                               CUpti_SubscriberParams* parameters) {
-  return cuda::pass_on(__func__, __builtin_return_address(0), subscriber, callback, data, parameters);
+  return cuda::pass_on(__func__, __builtin_return_address(0), subscriber, callback, data,
+                       parameters);
 }
 
-LONGPOLE_EXPORT CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
-                                                           CUpti_BuffersCallbackCompleteFunc complete) {
+LONGPOLE_EXPORT CUptiResult cuptiActivityRegisterCallbacks(
+    CUpti_BuffersCallbackRequestFunc request, CUpti_BuffersCallbackCompleteFunc complete) {
   return cuda::pass_on(__func__, __builtin_return_address(0), request, complete);
 }
 

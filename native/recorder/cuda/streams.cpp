@@ -20,14 +20,15 @@ int64_t stream_number(CUcontext context, CUstream stream, bool is_per_thread) {
     stream = nullptr;
   }
   uint32_t number = 0;
-  const CUptiResult result =
-      cupti.cuptiGetStreamIdEx(stream ? nullptr : context, stream, !stream && is_per_thread, &number);
+  const CUptiResult result = cupti.cuptiGetStreamIdEx(stream ? nullptr : context, stream,
+                                                      !stream && is_per_thread, &number);
   return result == CUPTI_SUCCESS ? number : kUnknown;
 }
 
 TrackId Streams::add_stream(uint32_t device, uint32_t stream, bool is_legacy) {
   const std::string name = "stream " + std::to_string(stream);
-  const Track track{.name = name, .device = device, .stream = stream, .is_default_stream = is_legacy};
+  const Track track{
+      .name = name, .device = device, .stream = stream, .is_default_stream = is_legacy};
   const auto [known, is_new] = tracks_.try_emplace(uint64_t{device} << 32 | stream);
   if (is_new) known->second = add_track(track);
   if (!is_new && is_legacy) redefine_track(known->second, track);
