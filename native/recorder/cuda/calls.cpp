@@ -154,7 +154,7 @@ std::optional<Statement> Calls::statement_of(const Call& call, const CUpti_Callb
   Captures& captures = source_.captures;
   switch (call.meaning) {
     case Meaning::LAUNCH: {
-      const Name communicator = nccl_communicator();
+      const Name communicator = nvtx::nccl_communicator();
       if (!communicator) return {};
       return Statement{.operation = Operation::COLLECTIVE, .event = communicator->id};
     }
