@@ -70,7 +70,8 @@ void transfers() {
   CHECK(cudaMemset(device_bytes, 1, kBytes));
   CHECK(cudaMemcpy(pageable.data(), device_bytes, kBytes, cudaMemcpyDefault));
   CHECK(cudaMemcpyAsync(device_bytes, pinned, kBytes, cudaMemcpyDefault, main_stream));
-  CHECK(cudaMemcpyAsync(device_bytes, device_bytes + kBytes / 2, kBytes / 2, cudaMemcpyDefault, main_stream));
+  CHECK(cudaMemcpyAsync(device_bytes, device_bytes + kBytes / 2, kBytes / 2, cudaMemcpyDefault,
+                        main_stream));
   CHECK(cudaStreamSynchronize(main_stream));
   CHECK(cudaFreeHost(pinned));
 }
