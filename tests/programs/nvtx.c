@@ -119,6 +119,7 @@ static void threads(void) {
 
 static void payloads(void) {
   const nvtxPayloadEnum_t modes[] = {{"read", 1, 1}, {"write", 2, 1}};
+  const nvtxPayloadSchemaEntry_t wrapped[] = {{0, TYPE(INT64), "int64"}};
   const nvtxPayloadSchemaEntry_t point[] = {{0, TYPE(DOUBLE), "x"}, {0, TYPE(INT8), "y"}};
   const struct {
     char small;
@@ -157,7 +158,7 @@ static void payloads(void) {
       {FLAG(HIDE), TYPE(INT), "hidden"},
       {0, TYPE(CSTRING_UTF16), "wide", NULL, 3},
       {FLAG(EVENT_MESSAGE), TYPE(NVTX_REGISTERED_STRING_HANDLE), "message"},
-      {FLAG(ARRAY_LENGTH_INDEX), TYPE(INT64), "counted", NULL, 2},
+      {FLAG(ARRAY_LENGTH_INDEX), schema(solver, wrapped, 1, 0, 0), "counted", NULL, 2},
       {FLAG(ARRAY_ZERO_TERMINATED), TYPE(CSTRING), "terminated"},
       {0, TYPE(UINT64)}};
   nvtxPayloadData_t data = {schema(solver, fields, COUNT(fields), 0, 0), sizeof value, &value};

@@ -176,7 +176,9 @@ class PayloadReader {
     if (type.schema && !type.schema->is_enumeration) {
       JsonObject object;
       const size_t end = read_fields(*type.schema, offset, object);
-      return {object.empty() ? "" : object.text(), end};
+      // NVTX's Python package wraps each number in a schema of one field.
+      const bool is_wrapper = type.schema->fields.size() == 1;
+      return {is_wrapper || object.empty() ? object.last_value() : object.text(), end};
     }
     if (!holds(offset, type.size)) return {};
     const size_t end = offset + type.size;

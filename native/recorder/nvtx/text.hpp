@@ -33,13 +33,16 @@ class JsonObject {
     if (!members_.empty()) members_ += ',';
     members_ += quoted(key);
     members_ += ':';
+    last_value_at_ = members_.size();
     members_ += json;
   }
   bool empty() const { return members_.empty(); }
   std::string text() const { return '{' + members_ + '}'; }
+  std::string last_value() const { return members_.substr(last_value_at_); }
 
  private:
   std::string members_;
+  size_t last_value_at_ = 0;
 };
 
 }  // namespace longpole::recorder::nvtx
