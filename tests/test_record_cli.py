@@ -199,7 +199,7 @@ def test_the_launcher_dies_as_the_program_did(start, puppet, name):
     _, said = launcher.communicate(timeout=60)
     assert (launcher.returncode, counts("run")) == (-number, {"open": 1})
     assert f"signal {number}" in said
-    assert ("`open`" in said or " open " in said) == (name == "SIGSEGV")
+    assert ("see `longpole report run`" in said) == (name == "SIGSEGV")
 
 
 @pytest.mark.parametrize("leaves_group", [[], ["setsid"]])
@@ -404,14 +404,15 @@ def test_a_recording_inside_another_has_its_own_folder_and_settings(tmp_path, pu
 
 
 def test_an_install_path_that_ld_preload_cannot_hold(tmp_path, puppet):
-    site = tmp_path / "my site: $LIB"
+    site = tmp_path / "my site: 2"
     package, unneeded = Path(longpole.__file__).parent, ("_core*", "readers", "writers", "lib")
     shutil.copytree(package, site / "longpole", ignore=shutil.ignore_patterns(*unneeded))
     shutil.copytree(library_folder(), site / "longpole" / "lib")
     python, *words = record_command(tmp_path / "run", puppet, "range=a")
     env = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache"), "PYTHONPATH": ""}
     done = subprocess.run([python, "-S", *words], cwd=site, env=env, capture_output=True)
-    assert (done.returncode, done.stderr, counts("run")) == (0, b"", {"a": 1})
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert counts("run") == {"a": 1}
     [link] = tmp_path.glob("cache/*/*")
     assert link.resolve() == site / "longpole" / "lib"
 

@@ -2,21 +2,14 @@
 
 import argparse
 import re
-from typing import NoReturn
 
 from longpole import __version__
 from longpole.analyses.result import DEFAULT_ROWS
-from longpole.cli.record_arguments import add_doctor, add_recording
-from longpole.model.errors import LongpoleError
+from longpole.cli.messages import Parser
+from longpole.cli.record_arguments import RECORD_SUMMARY, add_doctor, add_recording
 from longpole.model.kinds import Kind
 from longpole.model.units import parse_duration
 from longpole.trace import CALL_PATH_VIEWS, GROUPINGS
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        command = self.prog.removeprefix("longpole").strip() or "usage"
-        raise LongpoleError(command, message, f"See `{self.prog} --help`")
 
 
 def _scale(text: str) -> tuple[str, float]:
@@ -111,7 +104,7 @@ def _add_untraced(command: argparse._ActionsContainer) -> None:
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(
+    parser = Parser(
         prog="longpole",
         description="Says why a CPU and GPU run takes so long, and what a fix would gain.",
         epilog="Start with: longpole record -- ./app, or longpole report TRACE",
@@ -133,7 +126,7 @@ def build_parser() -> argparse.ArgumentParser:
         _add_output(added)
         return added
 
-    add_recording(bare_command("record", "run a program, record it, and report on it"))
+    add_recording(bare_command("record", RECORD_SUMMARY))
 
     report = command("report", "why the run takes this long, and which fixes would pay")
     _add_window(report)

@@ -1,101 +1,30 @@
 """Runs a command: results to standard output, progress and problems to standard error."""
 
 import argparse
-import contextlib
 import gc
 import io
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import NoReturn
 
-from longpole.analyses.layout import printable
-from longpole.analyses.result import DEFAULT_ROWS, Result
-from longpole.cli.arguments import build_parser
-from longpole.cli.output import print_problems, print_text
-from longpole.cli.progress import ProgressBar
+from longpole.cli.messages import BAD_INPUT, Parser, say
+from longpole.cli.record_arguments import add_recording
 from longpole.model.errors import LongpoleError
-from longpole.model.progress import Progress
-from longpole.trace import import_trace, load
 
-_CANNOT_RECORD = 1
-_BAD_INPUT = 2
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
 
 
-def _convert(args: argparse.Namespace, progress: Progress) -> Result:
-    from longpole.writers.convert import check_request
+def _parse(words: Sequence[str]) -> argparse.Namespace:
+    # The program waits for what `record` imports, and it needs nothing of the analyses.
+    if words and words[0] == "record":
+        parser = Parser(prog="longpole record", allow_abbrev=False)
+        add_recording(parser)
+        return parser.parse_args(words[1:], argparse.Namespace(command="record"))
+    from longpole.cli.arguments import build_parser
 
-    check_request(args.to, args.layout, Path(args.output).expanduser())
-    return load(args.traces, progress=progress).convert(
-        args.output,
-        to=args.to,
-        layout=args.layout,
-        within=args.within,
-        since_ns=args.since,
-        until_ns=args.until,
-        ranks=args.rank,
-        kinds=args.kind,
-        names=args.name,
-        critical_path=not args.no_path,
-    )
-
-
-def _answer(args: argparse.Namespace, progress: Progress) -> Result:
-    if args.command == "convert":
-        return _convert(args, progress)
-    if args.command == "import":
-        return import_trace(args.traces, store=args.output, progress=progress).stats(by="kind")
-    trace = load(args.traces, progress=progress)
-    window = {key: getattr(args, key) for key in ("within", "include_gpu") if key in args}
-    match args.command:
-        case "report":
-            return trace.report(
-                **window, untraced_ns=args.untraced, untraced_step_ns=args.untraced_step
-            )
-        case "stats":
-            return trace.stats(by=args.by, kind=args.kind, full_names=args.full_names)
-        case "path":
-            return trace.slack(**window) if args.slack else trace.path(**window)
-        case "whatif":
-            return trace.whatif(
-                args.scale, no_wait=args.no_wait, untraced_ns=args.untraced, **window
-            )
-        case "why":
-            return trace.why(args.span)
-        case _:
-            return trace.sql(args.query)
-
-
-def _show(result: Result, args: argparse.Namespace) -> None:
-    if args.json:
-        print(result.to_json())
-    elif args.csv:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            # CSV is for programs, which would take an escaped letter for part of the name.
-            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-        sys.stdout.write(result.to_csv())
-    else:
-        is_cut = not getattr(args, "full_names", False)
-        print_text(result, sys.stdout, getattr(args, "top", DEFAULT_ROWS), is_cut)
-    sys.stdout.flush()
-    print_problems(result)
-    if args.command == "import":
-        print(f"Wrote the store {printable(args.output)}", file=sys.stderr)
-
-
-def _doctor(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
-    from longpole.record.doctor import examine
-    from longpole.record.installation import include_folder
-
-    if args.include_dir:
-        print(include_folder())
-        return 0
-    result = examine(Path(args.output), environ)
-    _show(result, args)
-    return 0 if result.can_record else _CANNOT_RECORD
+    return build_parser().parse_args(words)
 
 
 def run() -> NoReturn:
@@ -111,32 +40,31 @@ def run() -> NoReturn:
 
 
 def main(argv: Sequence[str] | None = None, environ: Mapping[str, str] = os.environ) -> int:
-    """`environ` is for the programs that `record` starts."""
+    """`environ` is for the programs that `record` and `doctor` start."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    args = None
     try:
-        args = build_parser().parse_args(argv)
+        args = _parse(sys.argv[1:] if argv is None else argv)
         if args.command == "record":
             from longpole.cli.record import record
 
             return record(args, environ)
-        if args.command == "doctor":
-            return _doctor(args, environ)
-        with contextlib.closing(ProgressBar()) as progress:
-            result = _answer(args, progress)
-        _show(result, args)
+        from longpole.cli.answers import answer
+
+        return answer(args, environ)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _BROKEN_PIPE
     except LongpoleError as error:
-        print(f"longpole: {printable(str(error))}", file=sys.stderr)
-        return _BAD_INPUT
+        say(str(error))
+        return BAD_INPUT
     except OSError as error:
-        subject = error.filename or ", ".join(getattr(args, "traces", [args.command]))
-        hint = "Check the path and its permissions; if a store's derived/ is damaged, remove it"
-        print(f"longpole: {printable(f'{subject}: {error.strerror}. {hint}.')}", file=sys.stderr)
-        return _BAD_INPUT
+        traces = getattr(args, "traces", [])
+        hint = "Check the path and its permissions"
+        hint += "; if a store's derived/ is damaged, remove it" * bool(traces)
+        say(f"{error.filename or ', '.join(traces) or '.'}: {error.strerror}. {hint}.")
+        return BAD_INPUT
     except KeyboardInterrupt:
-        print("longpole: interrupted; nothing unfinished was kept.", file=sys.stderr)
+        say("interrupted; nothing unfinished was kept.")
         return _INTERRUPTED
-    return 0

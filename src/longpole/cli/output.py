@@ -1,11 +1,11 @@
-"""Prints results and messages."""
+"""Prints results for people."""
 
 import contextlib
 import os
 import sys
 from typing import TextIO
 
-from longpole.analyses.layout import Note, as_text, printable
+from longpole.analyses.layout import Note, as_text
 from longpole.analyses.result import DEFAULT_ROWS, Result
 
 _USUAL_WIDTH, _NARROWEST, _WIDEST = 100, 40, 160
@@ -30,15 +30,3 @@ def print_problems(result: Result) -> None:
     for problem in result.problems:
         note = Note(str(problem["message"]), "warning: ")
         print(as_text([note], _width(sys.stderr)), file=sys.stderr)
-
-
-def say(message: str) -> None:
-    """One line of our own. A standard error that is closed or full is no reason to fail."""
-    with contextlib.suppress(OSError):
-        if sys.stderr:
-            line = f"longpole: {printable(message)}\n"
-            try:
-                # Unbuffered, since Python exits with 120 if it is left with text to flush.
-                os.write(sys.stderr.fileno(), line.encode(sys.stderr.encoding, "backslashreplace"))
-            except ValueError:
-                sys.stderr.write(line)

@@ -10,6 +10,7 @@ from longpole.model.errors import LongpoleError
 from longpole.model.units import parse_duration
 from longpole.record.settings import KINDS, LARGEST_BUFFER, LONGEST_NS, SMALLEST_BUFFER, SOURCES
 
+RECORD_SUMMARY = "run a program, record it, and report on it"
 _MS = 10**6
 # They cannot be caught, or the kernel sends them for reasons of its own.
 _RESERVED_SIGNALS = {
@@ -131,6 +132,7 @@ def _add_buffers(group: argparse._ArgumentGroup) -> None:
 
 
 def add_recording(command: argparse.ArgumentParser) -> None:
+    command.description = RECORD_SUMMARY
     command.usage = "longpole record [-o DIR] [options] -- COMMAND [ARGUMENT ...]"
     add = command.add_argument
     add("program", nargs=argparse.REMAINDER, metavar="COMMAND", help="the program to run")

@@ -1,5 +1,6 @@
 """Finds the CUPTI libraries that the recorder may load into a program that brings none."""
 
+import glob
 import os
 import shutil
 import sys
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from longpole.record.command import Command
 
-_LIBRARY = "libcupti.so.1[23]"
+_LIBRARIES = ("libcupti.so.13", "libcupti.so.12")
 _IN_PACKAGES = ("nvidia/cu13/lib", "nvidia/cuda_cupti/lib")
 _IN_TOOLKIT = ("extras/CUPTI/lib64", "lib64", "lib", "targets/*/lib", "lib/*-linux-gnu")
 _IN_PREFIX = (*(f"lib/python3*/site-packages/{each}" for each in _IN_PACKAGES), *_IN_TOOLKIT)
@@ -43,11 +44,11 @@ def _places(
         yield toolkit, _IN_TOOLKIT
 
 
-def _libraries_in(folder: Path, subfolder: str) -> list[Path]:
-    try:
-        return sorted(folder.absolute().glob(str(Path(subfolder, _LIBRARY))), reverse=True)
-    except OSError:
-        return []
+def _libraries_in(folder: str | Path, subfolder: str) -> list[str]:
+    # Path.glob would slow the start of every recording.
+    patterns = (os.path.join(subfolder, name) for name in _LIBRARIES)  # noqa: PTH118
+    found = (file for each in patterns for file in glob.glob(each, root_dir=folder))  # noqa: PTH207
+    return [str(Path(folder, file).absolute()) for file in found]
 
 
 def candidates(environ: Mapping[str, str], command: Command | None = None) -> list[str]:
@@ -56,10 +57,10 @@ def candidates(environ: Mapping[str, str], command: Command | None = None) -> li
     for given in filter(None, environ.get("LONGPOLE_CUPTI", "").split("\n")):
         # The program may change its folder before it loads a relative path.
         own = str(Path(given).absolute()) if "/" in given else given
-        files += [str(file) for file in _libraries_in(Path(given), "")] or [own]
-    for folder, subfolders in _places(environ, command):
+        files += _libraries_in(given, "") or [own]
+    for folder, subfolders in dict.fromkeys(_places(environ, command)):
         if folder:
-            files += (str(f) for each in subfolders for f in _libraries_in(Path(folder), each))
+            files += (file for each in subfolders for file in _libraries_in(folder, each))
     by_target: dict[str, str] = {}
     for file in files:
         by_target.setdefault(os.path.realpath(file), file)

@@ -96,27 +96,31 @@ class Supervisor:
 
     def run_program(self, command: Command, environ: Mapping[str, str]) -> int:
         """Gives the exit status, or the negated signal that ended the program."""
-        reader, writer = os.pipe()
+        (awaits_witness, has_witness), (reads_failure, tells_failure) = os.pipe(), os.pipe()
 
         def start() -> int:
+            os.read(awaits_witness, 1)
             try:
                 self._execute(command, environ)
             except OSError as error:
-                os.write(writer, str(error.errno).encode())
+                os.write(tells_failure, str(error.errno).encode())
             return 1
 
         try:
             pid = _fork(start)
         except OSError as error:
             raise _cannot_start(command, error.errno or 0) from error
-        os.close(writer)
-        failure = os.read(reader, 16)  # the pipe closes as the program starts
-        os.close(reader)
-        if failure:
-            os.waitpid(pid, 0)
-            raise _cannot_start(command, int(failure))
-        _release_input_and_output()
-        return _wait(pid, _ALL)
+        os.close(tells_failure)
+        with contextlib.closing(Witness()) as witness:
+            os.write(has_witness, b"!")
+            failure = os.read(reads_failure, 16)  # the pipe closes as the program starts
+            for end in (awaits_witness, has_witness, reads_failure):
+                os.close(end)
+            if failure:
+                os.waitpid(pid, 0)
+                raise _cannot_start(command, int(failure))
+            _release_input_and_output()
+            return _wait(pid, _ALL, witness)
 
     def run_apart(self, work: Callable[[], int]) -> int:
         """Runs our own work in a child, so that not even a crash in it takes the launcher along."""
@@ -130,7 +134,9 @@ class Supervisor:
                 _raise(signal.SIGINT)
                 raise
 
-        return _wait(_fork(start), heeded)
+        pid = _fork(start)
+        with contextlib.closing(Witness()) as witness:
+            return _wait(pid, heeded, witness)
 
     def forget_signals(self) -> None:
         """Drops those that came for a program that has ended."""
@@ -166,28 +172,27 @@ def _reached(pid: int, info: signal.struct_siginfo, witness: Witness) -> bool:
     return info.si_pid == pid or (went_to_group and os.getpgid(pid) == os.getpgrp())
 
 
-def _wait(pid: int, forwarded: Iterable[int]) -> int:
+def _wait(pid: int, forwarded: Iterable[int], witness: Witness) -> int:
     awaited = {*forwarded, signal.SIGCHLD}
     asked_to_stop = stopped_by = 0
-    with contextlib.closing(Witness()) as witness:
-        while True:
-            changed, status = os.waitpid(pid, os.WNOHANG | os.WUNTRACED | os.WCONTINUED)
-            if changed and (os.WIFEXITED(status) or os.WIFSIGNALED(status)):
-                return os.waitstatus_to_exitcode(status)
-            if changed:
-                stopped_by = os.WSTOPSIG(status) if os.WIFSTOPPED(status) else 0
-            # The shell watches the launcher. A bare SIGSTOP is not followed, as whoever sent it
-            # will continue only the program.
-            stop = stopped_by if stopped_by in _STOPS else stopped_by and asked_to_stop
-            if stop:
-                asked_to_stop = stopped_by = 0
-                if signal.SIGCONT not in signal.sigpending():
-                    _raise(stop)
-            info = signal.sigwaitinfo(awaited)
-            if info.si_signo == signal.SIGCHLD:
-                continue
-            if info.si_signo in (*_STOPS, signal.SIGCONT):
-                asked_to_stop = info.si_signo if info.si_signo in _STOPS else 0
-            if not _reached(pid, info, witness):
-                with contextlib.suppress(PermissionError):
-                    os.kill(pid, info.si_signo)
+    while True:
+        changed, status = os.waitpid(pid, os.WNOHANG | os.WUNTRACED | os.WCONTINUED)
+        if changed and (os.WIFEXITED(status) or os.WIFSIGNALED(status)):
+            return os.waitstatus_to_exitcode(status)
+        if changed:
+            stopped_by = os.WSTOPSIG(status) if os.WIFSTOPPED(status) else 0
+        # The shell watches the launcher. A bare SIGSTOP is not followed, as whoever sent it
+        # will continue only the program.
+        stop = stopped_by if stopped_by in _STOPS else stopped_by and asked_to_stop
+        if stop:
+            asked_to_stop = stopped_by = 0
+            if signal.SIGCONT not in signal.sigpending():
+                _raise(stop)
+        info = signal.sigwaitinfo(awaited)
+        if info.si_signo == signal.SIGCHLD:
+            continue
+        if info.si_signo in (*_STOPS, signal.SIGCONT):
+            asked_to_stop = info.si_signo if info.si_signo in _STOPS else 0
+        if not _reached(pid, info, witness):
+            with contextlib.suppress(PermissionError):
+                os.kill(pid, info.si_signo)

@@ -53,16 +53,15 @@ class Witness:
         self._seen: set[int] = set()
 
     def saw(self, number: int) -> bool:
-        if number not in self._seen:
-            if number not in _pending(self._pid):
-                time.sleep(_GRACE_S)
-            if _pending(self._pid):
-                # Only a new process has no signals pending.
-                used, self._pid = self._pid, _start(self._lifeline[0])
-                self._seen = (self._seen | _pending(used)) & {number, *signal.sigpending()}
-                _end(used)
+        if number not in self._seen | _pending(self._pid):
+            time.sleep(_GRACE_S)
+        if _pending(self._pid):
+            # Only a new process has no signals pending.
+            used, self._pid = self._pid, _start(self._lifeline[0])
+            self._seen |= _pending(used)
+            _end(used)
         was_seen = number in self._seen
-        self._seen.discard(number)
+        self._seen &= signal.sigpending()
         return was_seen
 
     def close(self) -> None:
