@@ -353,7 +353,8 @@ def ranks(size, rank="PMI_RANK", count="PMI_SIZE"):
 
 
 def test_ranks_share_a_folder_and_give_one_report(start, puppet):
-    job = [start(puppet, "range=a", report=True, env=env) for env in ranks(4)]
+    outer = {"RANK": "0", "WORLD_SIZE": "2"}
+    job = [start(puppet, "range=a", report=True, env=env | outer) for env in ranks(4)]
     said = [launcher.communicate(timeout=60)[1] for launcher in job]
     assert [launcher.returncode for launcher in job] == [0] * 4
     assert list(filter(None, said)) == [max(said)]
@@ -550,11 +551,12 @@ def test_to_writes_beside_the_recording(tmp_path, puppet):
 
 
 PLUGIN = """
-import os, pathlib
+import os, time
 from longpole.plugins import Writer
 print("a plugin's chatter")
 good = Writer("good", lambda export, path: path.write_text("written"))
 crashing = Writer("crashing", lambda export, path: os.kill(os.getpid(), 9))
+slow = Writer("slow", lambda export, path: print("writing", flush=True) or time.sleep(99))
 """
 
 
@@ -562,8 +564,8 @@ crashing = Writer("crashing", lambda export, path: os.kill(os.getpid(), 9))
 def plugins(tmp_path):
     (about := tmp_path / "site" / "some-1.dist-info").mkdir(parents=True)
     (about / "METADATA").write_text("Name: some\nVersion: 1\n")
-    entries = "[longpole.writers]\ngood = some:good\ncrashing = some:crashing\n"
-    (about / "entry_points.txt").write_text(entries)
+    entries = "".join(f"{name} = some:{name}\n" for name in ("good", "crashing", "slow"))
+    (about / "entry_points.txt").write_text(f"[longpole.writers]\n{entries}")
     (about.parent / "some.py").write_text(PLUGIN)
     return {"PYTHONPATH": f"{about.parent}:{os.environ.get('PYTHONPATH', '')}".rstrip(":")}
 
@@ -572,6 +574,18 @@ def test_to_takes_a_plugins_format(tmp_path, puppet, plugins):
     done, folder = record(tmp_path, puppet, "range=a", options=["--to", "good"], env=plugins)
     assert (done.returncode, done.stdout) == (0, "")
     assert Path(f"{folder}.good").read_text() == "written"
+
+
+def test_ctrl_c_gives_up_what_follows_the_program(start, puppet, plugins):
+    launcher = start(
+        puppet, "range=a", "exit=3", options=["--to", "slow"], report=True, env=plugins
+    )
+    while (line := launcher.stderr.readline()) != "writing\n":
+        assert line
+    os.killpg(launcher.pid, signal.SIGINT)
+    assert launcher.wait(30) == 3
+    given_up, where = launcher.stderr
+    assert (given_up, "recorded in run" in where) == ("longpole: no slow output: Interrupt\n", True)
 
 
 def test_what_fails_after_the_program_leaves_its_status(tmp_path, puppet, plugins):

@@ -95,9 +95,9 @@ def record(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
         if folder.is_shared_by_chance:
             say(f"joining the recording that is running in {folder.shown}")
         # The last rank says it too, but a job that fails may have none.
-        if job and job.rank == 0 and args.output is None:
+        if job and job.is_first and args.output is None:
             say(f"recording in {folder.shown}")
-        for warning in launch.warnings if job is None or job.rank == 0 else ():
+        for warning in launch.warnings if job is None or job.is_first else ():
             say(f"{warning}.")
         status = supervisor.run_program(launch.command, launch.environ)
     except LongpoleError:

@@ -44,7 +44,7 @@ class Folder:
         self._is_ours = is_ours  # we chose its name, so nobody misses it if it stays empty
         self._is_new = not os.path.lexists(path)
         self._roll = self.path / (f"{_ROLL}-{job.size}-{job.id}" if job else _ROLL)
-        self._name = str(job.rank) if job else f"{os.uname().nodename}-{os.urandom(6).hex()}"
+        self._name = "-".join(map(str, job.ranks)) if job else os.urandom(8).hex()
 
     @classmethod
     def claim(cls, given: str | None, job: Job | None) -> "Folder":

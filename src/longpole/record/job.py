@@ -4,7 +4,6 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-# Slurm is last, since mpirun and torchrun pass on the variables of the step that they run in.
 _RANK_AND_SIZE = (
     ("RANK", "WORLD_SIZE"),
     ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
@@ -14,15 +13,21 @@ _RANK_AND_SIZE = (
     ("FLUX_TASK_RANK", "FLUX_JOB_SIZE"),
     ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
 )
-_RANK_ALONE = ("PALS_RANKID", "ALPS_APP_PE", "PMIX_RANK", "PMI_RANK", "PMI_ID")
+_RANK_ALONE = ("PALS_RANKID", "ALPS_APP_PE", "PMIX_RANK", "PMI_ID")
+# The starter's own come first, as a scheduler's may not reach every host.
 _JOB_IDS = ("PMIX_NAMESPACE", "PALS_APID", "FLUX_JOB_ID", "SLURM_JOB_ID", "LSB_JOBID", "PBS_JOBID")
 
 
 @dataclass(frozen=True)
 class Job:
-    rank: int
+    # Starters nest, as torchrun does in srun, and only all their ranks together are unique.
+    ranks: tuple[int, ...]
     size: int | None
     id: str  # the same for all ranks; empty where the starter gives none
+
+    @property
+    def is_first(self) -> bool:
+        return not any(self.ranks)
 
 
 def _number(environ: Mapping[str, str], name: str) -> int | None:
@@ -32,14 +37,16 @@ def _number(environ: Mapping[str, str], name: str) -> int | None:
 
 def current_job(environ: Mapping[str, str]) -> Job | None:
     """None for a process that was started alone."""
-    ids = " ".join(environ.get(name, "") for name in _JOB_IDS).strip()
-    job_id = f"{zlib.crc32(ids.encode(errors='replace')):08x}" if ids else ""
-    alone = False
+    ranks, sizes = [], []
     for rank_name, size_name in _RANK_AND_SIZE:
-        rank, size = _number(environ, rank_name), _number(environ, size_name)
-        if rank is not None and size is not None and rank < size:
-            if size > 1:
-                return Job(rank, size, job_id)
-            alone = True
-    ranks = (_number(environ, name) for name in _RANK_ALONE if not alone)
-    return next((Job(rank, None, job_id) for rank in ranks if rank is not None), None)
+        if (rank := _number(environ, rank_name)) is not None and (
+            size := _number(environ, size_name)
+        ):
+            ranks.append(rank)
+            sizes.append(size)
+    unsized = [rank for name in _RANK_ALONE if (rank := _number(environ, name)) is not None]
+    if not (max(sizes) > 1 if sizes else unsized):
+        return None
+    given = next((environ[name] for name in _JOB_IDS if environ.get(name)), None)
+    job_id = f"{zlib.crc32(given.encode(errors='replace')):08x}" if given else ""
+    return Job((*ranks, *unsized), max(sizes, default=None), job_id)
