@@ -1,7 +1,5 @@
 """The doctor's checks of NVIDIA's driver and CUPTI."""
 
-import os
-import re
 from collections import Counter
 from collections.abc import Mapping
 
@@ -10,7 +8,7 @@ from longpole.record.checks import Check, ProbeError, probe_command, run_probe
 from longpole.record.environment import other_tool
 
 _DRIVER = "NVIDIA driver"
-_OLDEST_CUDA = 12
+_OLDEST_CUDA, _NEWEST_CUDA = 12, 13
 
 
 def check_driver(environ: Mapping[str, str]) -> tuple[Check, int | None]:
@@ -41,11 +39,13 @@ def _check_library(path: str, driver: int | None, environ: Mapping[str, str]) ->
     except ProbeError as error:
         step = "Install it again, or name another in LONGPOLE_CUPTI"
         return Check("CUPTI", "warning", f"loading {path} {error}", step)
-    # Only from CUDA 13 on does the number tell the release.
-    named = re.search(r"\.so\.(1[0-9])\b", f"{path} {os.path.realpath(path)}")
-    major = version // 10_000 or (int(named[1]) if named else None)
-    found = f"{path} ({f'CUDA {major}, ' if major else ''}API version {version})"
-    if driver is None or major is None:
+    # Until CUDA 13 the version was a count, which reached 18 with CUDA 12.
+    major = version // 10_000 or (12 if version >= 18 else 11)
+    found = f"{path} (CUDA {major}, API version {version})"
+    if not _OLDEST_CUDA <= major <= _NEWEST_CUDA:
+        step = f"Use that of CUDA {_OLDEST_CUDA} or {_NEWEST_CUDA}"
+        return Check("CUPTI", "warning", f"{found} is a version that cannot be used", step)
+    if driver is None:
         return Check("CUPTI", "ok", found)
     if major > driver:
         step = f"Update the driver, or use CUDA {driver}'s CUPTI"
@@ -57,9 +57,7 @@ def check_cupti(driver: int | None, environ: Mapping[str, str]) -> list[Check]:
     checks = [_check_library(path, driver, environ) for path in cupti.candidates(environ)]
     if not any(check.status == "ok" for check in checks):
         package = "nvidia-cuda-cupti-cu12" if driver == 12 else "'nvidia-cuda-cupti==13.*'"
-        detail = (
-            "none that can be used was found, so only programs that load their own are recorded"
-        )
+        detail = "none that can be used was found, so only programs with their own are recorded"
         step = f"Run `pip install {package}`, or set LONGPOLE_CUPTI to the library"
         checks.append(Check("CUPTI", "absent", detail, step))
     for source in ("cuda", "nvtx"):
