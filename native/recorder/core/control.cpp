@@ -64,7 +64,10 @@ void on_signal(int number) {
 }  // namespace
 
 Control& control() {
-  static Control* const opened = open_control();
+  // A guarded static would stay locked in a child that is forked meanwhile.
+  static constinit std::atomic<Control*> opened = nullptr;
+  Control* none = nullptr;
+  if (!opened) opened.compare_exchange_strong(none, open_control());
   return *opened;
 }
 

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <vector>
 
 #include "core/recording.hpp"
 
@@ -36,7 +37,7 @@ struct NameTable {
 
 constinit std::atomic<NameTable*> name_table = nullptr;
 constinit std::atomic<Name> overflow_name = nullptr;
-constinit std::vector<Name>* name_list = nullptr;
+constinit std::atomic<Name> newest = nullptr;
 constinit size_t name_bytes = 0;
 // By the address at which a caller keeps the text.
 constinit std::atomic<Name> recent_names[1 << kRecentBits] = {};
@@ -46,26 +47,29 @@ Name find_name(std::string_view text, size_t hash) {
   return table ? table->find(text, hash) : nullptr;
 }
 
-// The name is in the recording before any thread can use it.
+uint32_t count_names() { return newest ? newest.load()->id : 0; }
+
+// The name is in the recording before any thread can use it. A fork may come at any point: at worst
+// the child then gives the same text a second id.
 Name add_name(std::string_view text, size_t hash) {
-  const auto count = static_cast<uint32_t>(all_names().size());
   const char* copy = strndup(text.data(), text.size());
   const Name name = new NameEntry{copy,
                                   hash,
+                                  newest,
                                   static_cast<uint32_t>(text.size()),
-                                  count + 1,
+                                  count_names() + 1,
                                   matches_any(settings().skipped, copy),
                                   matches_any(settings().only_within, copy)};
-  name_list->push_back(name);
+  newest = name;
   name_bytes += text.size();
   if (Recording* recording = Recording::if_started()) recording->definitions.add_name(name);
 
   NameTable* table = name_table;
-  if (table && 2 * name_list->size() <= table->slots.size()) {
+  if (table && 2 * name->id <= table->slots.size()) {
     table->add(name);
   } else {
     table = new NameTable(table ? 2 * table->slots.size() : 1024);
-    for (const Name each : *name_list) table->add(each);
+    for (Name each = name; each; each = each->previous) table->add(each);
     name_table = table;
   }
   return name;
@@ -73,10 +77,7 @@ Name add_name(std::string_view text, size_t hash) {
 
 }  // namespace
 
-const std::vector<Name>& all_names() {
-  if (!name_list) name_list = new std::vector<Name>;
-  return *name_list;
-}
+Name newest_name() { return newest; }
 
 Name name_of(std::string_view text) {
   text = text.empty() ? ""
@@ -88,7 +89,7 @@ Name name_of(std::string_view text) {
   {
     const Locked locked(structure_mutex());
     if (const Name known = find_name(text, hash)) return known;
-    if (all_names().size() < kMostNames && name_bytes < kMostNameBytes) return add_name(text, hash);
+    if (count_names() < kMostNames && name_bytes < kMostNameBytes) return add_name(text, hash);
     if (overflow_name) return overflow_name;
     overflow_name = add_name(kOverflowName, std::hash<std::string_view>()(kOverflowName));
   }

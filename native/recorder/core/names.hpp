@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace longpole::recorder {
 
@@ -11,6 +10,7 @@ namespace longpole::recorder {
 struct NameEntry {
   const char* text;
   size_t hash;
+  const NameEntry* previous;
   uint32_t length;
   uint32_t id;  // never 0
   bool is_skipped;
@@ -27,8 +27,8 @@ Name name_of(const char* text);
 // A C++ symbol as its source spells it. This is slow, so keep the result.
 Name demangled_name_of(const char* symbol);
 
-// Needs the structure mutex.
-const std::vector<Name>& all_names();
+// The others follow by `previous`.
+Name newest_name();
 
 // Appends the text in quotes. Bytes that are not UTF-8 are left for the reader to replace.
 void append_json_string(std::string& json, std::string_view text);

@@ -42,19 +42,19 @@ void say_failure(const char* what, const std::string& path, int error) {
       (is_full ? "Free some space, or record less or elsewhere." : "Record to another folder."));
 }
 
+// No lock is held across the fork, as other libraries' handlers may wait for threads that need it.
 void forget_in_child() {
   started = nullptr;
   has_tried = false;
   ThreadLog::forget_after_fork();
   forget_threads_after_fork();
-  structure_mutex().unlock();
+  new (&structure_mutex()) std::mutex;
 }
 
 // Other libraries' constructors may have come first, so nothing may depend on this one.
 __attribute__((constructor)) void on_load() {
   if (settings().output.empty()) return;
-  pthread_atfork([] { structure_mutex().lock(); }, [] { structure_mutex().unlock(); },
-                 forget_in_child);
+  pthread_atfork(nullptr, nullptr, forget_in_child);
   if (!started) gate.reset(settings().starts_paused ? uint64_t{Gate::PAUSED} : 0, true);
   handle_chosen_signals();
 }
@@ -99,7 +99,8 @@ Recording* Recording::start() {
   obey_commands();
   recording->helper.follow_schedule(now());
   recording->definitions.add_process(host);
-  for (const Name name : all_names()) recording->definitions.add_name(name);
+  for (Name name = newest_name(); name; name = name->previous)
+    recording->definitions.add_name(name);
   if (const int error = recording->helper.start()) recording->fail("a thread for " + folder, error);
   return recording;
 }

@@ -33,7 +33,7 @@ class Locked {
   std::lock_guard<std::mutex> lock_;
 };
 
-// Guards the names, the definitions and the start of a recording. It is held across a fork.
+// Guards the names, the definitions and the start of a recording.
 std::mutex& structure_mutex();
 
 // One line on standard error.

@@ -54,10 +54,8 @@ ThreadLog* ThreadLog::attach() {
   Recording* recording = is_inside_recorder() ? nullptr : Recording::get();
   if (!recording) return nullptr;
   const Locked locked(structure_mutex());
-  static const pthread_key_t key = [] {
-    pthread_key_t made;
-    return pthread_key_create(&made, detach) == 0 ? made : PTHREAD_KEYS_MAX;
-  }();
+  static constinit pthread_key_t key = PTHREAD_KEYS_MAX;
+  if (key == PTHREAD_KEYS_MAX) pthread_key_create(&key, detach);
   ThreadLog& log = recording->take_idle_log();
   log.system_name_ = system_name_of_thread();
   log.is_renamed_ = false;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <utility>
 
 #include "cuda/source.hpp"
 #include "nvtx/nccl.hpp"
@@ -14,7 +15,7 @@ struct CallingThread {
   const void* outer_call = nullptr;  // the runtime calls the driver, and that is not a second call
   bool is_kept = false;
   uint32_t context_id = 0;
-  uint32_t context_with_own_stream = 0;
+  bool has_made_stream = false;
 };
 LONGPOLE_THREAD_LOCAL CallingThread calling_thread;
 
@@ -76,7 +77,7 @@ void Calls::handle(CUpti_CallbackDomain domain, CUpti_CallbackId id,
   }
 }
 
-void Calls::meet_context(const Call& call, const CUpti_CallbackData& data) {
+void Calls::meet_context(const CUpti_CallbackData& data) {
   if (!data.context) return;
   if (data.contextUid != calling_thread.context_id) [[unlikely]] {
     calling_thread.context_id = data.contextUid;
@@ -85,11 +86,10 @@ void Calls::meet_context(const Call& call, const CUpti_CallbackData& data) {
     const Locked locked(threads_mutex_);
     thread_tracks_[gettid()] = track;
   }
-  if (call.is_per_thread && data.contextUid != calling_thread.context_with_own_stream)
-      [[unlikely]] {
-    calling_thread.context_with_own_stream = data.contextUid;
-    state_flags(stream_number(data.context, nullptr, true), true);
-  }
+}
+
+void Calls::note_stream_creation() {
+  if (calling_thread.outer_call && !is_inside_recorder()) calling_thread.has_made_stream = true;
 }
 
 void Calls::enter(Entry& entry, const CUpti_CallbackData& data) {
@@ -98,7 +98,7 @@ void Calls::enter(Entry& entry, const CUpti_CallbackData& data) {
   if (meaning == Meaning::PROFILER_STOP && settings().starts_paused) pause();
   if (meaning == Meaning::INSTANTIATE) source_.graphs.begin_instantiation();
   if (meaning == Meaning::RESET) source_.activities.collect();
-  meet_context(entry.call, data);
+  meet_context(data);
   source_.filter.note(data.correlationId);
 
   calling_thread.is_kept = false;
@@ -111,7 +111,12 @@ void Calls::enter(Entry& entry, const CUpti_CallbackData& data) {
 
 void Calls::leave(const Call& call, const CUpti_CallbackData& data) {
   // The runtime makes its context within its first call.
-  meet_context(call, data);
+  meet_context(data);
+  // A thread's own default stream is made by the first call that uses it.
+  if (std::exchange(calling_thread.has_made_stream, false) && call.meaning >= Meaning::LAUNCH &&
+      call.meaning <= Meaning::STREAM_QUERY) {
+    state_flags(stream_number(data.context, nullptr, true), true);
+  }
   const bool succeeded = has_succeeded(data);
   if (auto statement = succeeded ? statement_of(call, data) : std::nullopt;
       statement && calling_thread.is_kept) {

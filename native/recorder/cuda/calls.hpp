@@ -19,6 +19,7 @@ class Calls {
 
   void enable();
   void handle(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& data);
+  void note_stream_creation();
   // Of a thread that has made a call.
   std::optional<TrackId> track_of_thread(uint32_t tid);
 
@@ -31,7 +32,7 @@ class Calls {
 
   void enter(Entry& entry, const CUpti_CallbackData& data);
   void leave(const Call& call, const CUpti_CallbackData& data);
-  void meet_context(const Call& call, const CUpti_CallbackData& data);
+  void meet_context(const CUpti_CallbackData& data);
   std::optional<Statement> statement_of(const Call& call, const CUpti_CallbackData& data);
 
   Source& source_;

@@ -23,6 +23,8 @@ void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId i
     source->calls.handle(domain, id, *static_cast<const CUpti_CallbackData*>(data));
   } else if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) {
     source->activities.enable_paging();
+  } else if (id == CUPTI_CBID_RESOURCE_STREAM_CREATED) {
+    source->calls.note_stream_creation();
   } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
     const void* clone = static_cast<const CUpti_ResourceData*>(data)->resourceDescriptor;
     source->graphs.note_clone(*static_cast<const CUpti_GraphData*>(clone));
@@ -40,7 +42,10 @@ void collect() {
 void finish() {
   if (!active_source || is_inside_recorder()) return;
   const Locked locked(source_mutex);
-  if (Source* source = active_source.exchange(nullptr)) source->activities.collect_for_last_time();
+  if (Source* source = active_source.exchange(nullptr)) {
+    source->activities.collect_for_last_time();
+    source->clocks.sample(source->streams.devices());
+  }
 }
 
 void release_cupti(Source& source) {
@@ -62,8 +67,8 @@ std::string start() {
   }
   if (result != CUPTI_SUCCESS) return cupti.describe(result) + ". Run `longpole doctor`.";
   source->calls.enable();
-  for (const auto id :
-       {CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED}) {
+  for (const auto id : {CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, CUPTI_CBID_RESOURCE_STREAM_CREATED,
+                        CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED}) {
     cupti.cuptiEnableCallback(1, source->subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
   }
   active_source = source;
