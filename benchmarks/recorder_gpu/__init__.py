@@ -1,0 +1,1 @@
+"""The parts of recorder_gpu.py."""
