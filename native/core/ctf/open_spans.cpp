@@ -50,8 +50,12 @@ void OpenSpans::finish(Time end) {
     end = std::max(end, span.end());
   }
   for (size_t place = 0; place < spans_.size(); ++place) {
-    if (is_interval_[place]) continue;
-    SpanRow& span = spans_[place];
+    SpanRow span = spans_[place];
+    // A thread that closes a span out of turn moves the later ones down, and may die doing so.
+    const SpanRow& before = spans_[place - (place > 0)];
+    const bool is_repeat = place > 0 && before.track == span.track && before.start == span.start &&
+                           before.name == span.name && before.depth + 1 == span.depth;
+    if (is_interval_[place] || is_repeat) continue;
     output_.report("unclosed_span", span.dur == 0);
     if (span.dur == 0) span.dur = minus(end, span.start);
     output_.lane.add(span);

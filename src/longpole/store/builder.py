@@ -43,9 +43,9 @@ class Builder:
     def new_intake(self, advance: Callable[[int], None]) -> Intake:
         self._background.wait()
         own, for_reader = self._scratch / f"source-{len(self._sources)}", self._scratch / "reader"
+        # Both are made by whoever first writes there: a run may have thousands of small sources.
         for folder in (own, for_reader):
             shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir()
         arguments = Arguments(own, self._background)
         return Intake(self._names, self._spill, self._next_id, for_reader, arguments, advance)
 

@@ -1,6 +1,7 @@
 """The sink that a reader fills with one source."""
 
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +31,6 @@ class Intake:
         advance: Callable[[int], None],
     ) -> None:
         self.problems = Problems()
-        self.scratch = scratch
         self.collector = _core.Collector(names, spill, BLOCK_ROWS, first_id)
         self.events = 0
         self.time_base = 0
@@ -42,8 +42,14 @@ class Intake:
         self.tracks: list[Track] = []
         self.communicators: list[Communicator] = []
         self.arguments = arguments
+        self._scratch = scratch
         self._names = names
         self._advance = advance
+
+    @cached_property
+    def scratch(self) -> Path:
+        self._scratch.mkdir(exist_ok=True)
+        return self._scratch
 
     def add_process(self, process: Process) -> int:
         self.processes.append(process)

@@ -4,6 +4,7 @@ import codecs
 import re
 import struct
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 _PACKET_MAGIC = {b"\x57\x1d\xd1\x75": "<", b"\x75\xd1\x1d\x57": ">"}
 _HEADER_BYTES = 37
 _CTF2_HEADER_BYTES = 44
+_SHORT_TEXT = 1 << 16
 _RECORD_SEPARATOR = "\x1e"
 _TEXT_START = rb'\s*(/\*\s*CTF\s+1|\x1e\s*\{[^\x1e]*"preamble")'
 _NEXT_STEP = "Copy the trace again, or see whether babeltrace2 reads it"
@@ -28,7 +30,6 @@ def is_metadata(head: bytes) -> bool:
 
 def read_metadata(path: Path) -> "TraceClass":
     # Every import of any trace calls `is_metadata`, and should not pay for the parsers.
-    from longpole.readers.ctf import ctf2, tsdl
     from longpole.readers.ctf.metadata_rules import MAX_BYTES, MetadataError
 
     content = bytearray()
@@ -42,12 +43,23 @@ def read_metadata(path: Path) -> "TraceClass":
         data, cut_off = _unpack(path, data)
     # A crash leaves zeros where the end of the file was never written.
     text = data.rstrip(b"\0").removeprefix(codecs.BOM_UTF8).decode(errors="replace")
-    parse = ctf2.parse if text.lstrip(" \t\r\n").startswith(_RECORD_SEPARATOR) else tsdl.parse
+    parse = _parse_short if len(text) < _SHORT_TEXT else _parse
     try:
         trace = parse(text, cut_off)
     except MetadataError as error:
         raise LongpoleError(path, f"is not valid CTF metadata: {error}", _NEXT_STEP) from None
     return replace(trace, cut_off=True) if cut_off else trace
+
+
+def _parse(text: str, cut_off: bool) -> "TraceClass":
+    from longpole.readers.ctf import ctf2, tsdl
+
+    parse = ctf2.parse if text.lstrip(" \t\r\n").startswith(_RECORD_SEPARATOR) else tsdl.parse
+    return parse(text, cut_off)
+
+
+_parse_short = lru_cache(maxsize=4)(_parse)
+"""The processes that were recorded on one host all have the same metadata."""
 
 
 def _unpack(path: Path, data: bytes) -> tuple[bytes, bool]:

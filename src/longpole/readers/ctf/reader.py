@@ -1,9 +1,11 @@
 """Reads one CTF trace: its metadata, then the plan, then its streams."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import partial
 from itertools import takewhile
+from typing import Any
 
 from longpole.model.concurrency import WORKERS
 from longpole.model.errors import LongpoleError
@@ -19,6 +21,18 @@ from longpole.readers.ctf.plan import Plan, compile_plan
 from longpole.readers.ctf.steps import MOST_FIELDS, TooManyFieldsError
 from longpole.readers.ctf.streams import Stream, find_streams
 from longpole.readers.inputs import InputFile
+
+_LEAST_PARALLEL_BYTES = 1 << 20
+_recent_plans: deque[tuple[TraceClass, Plan]] = deque(maxlen=4)
+
+
+class _InThisThread(Executor):
+    """Starting threads would take longer than reading a small trace, of which a run has many."""
+
+    def submit(self, call: Callable[..., Any], /, *args: Any, **keywords: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        future.set_result(call(*args, **keywords))
+        return future
 
 
 def read(files: Sequence[InputFile], sink: Sink) -> None:
@@ -45,15 +59,26 @@ def _read_with(
     files: Sequence[InputFile],
 ) -> None:
     try:
-        plan = compile_plan(layout.trace, layout)
+        plan = _plan_of(layout)
     except TooManyFieldsError:
         cause = f"declares over {MOST_FIELDS:,} fields"
         raise LongpoleError(metadata, cause, "Record with fewer kinds of events enabled") from None
     layout.set_clock()
     if layout.sink.recording:
         files = still_files(plan, layout.folder, files, layout.sink)
-    with ThreadPoolExecutor(WORKERS) as pool:
+    is_small = layout.sink.recording and sum(file.size for file in files) < _LEAST_PARALLEL_BYTES
+    with _InThisThread() if is_small else ThreadPoolExecutor(WORKERS) as pool:
         read_streams(plan, find_streams(plan.native, files, layout.sink, pool), pool)
+
+
+def _plan_of(layout: Layout) -> Plan:
+    """A recording's rules follow from its metadata alone, which its processes share."""
+    if not layout.sink.recording:
+        return compile_plan(layout.trace, layout)
+    plan = next((plan for trace, plan in list(_recent_plans) if trace is layout.trace), None)
+    if plan is None:
+        _recent_plans.append((layout.trace, plan := compile_plan(layout.trace, layout)))
+    return plan
 
 
 def _fullest(all_metadata: Sequence[InputFile]) -> tuple[InputFile, TraceClass]:

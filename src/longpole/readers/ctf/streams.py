@@ -35,12 +35,12 @@ class Stream(NamedTuple):
         return ctf.Portion(self.extents[first : last + 1], start, until, self.number)
 
 
-def _plain(file: InputFile, copy: Path, sink: Sink) -> ctf.Extent:
+def _plain(file: InputFile, copy: str, sink: Sink) -> ctf.Extent:
     path = file.path
     with path.open("rb") as raw:
         is_compressed = raw.read(6).startswith(_COMPRESSED)
     if is_compressed:
-        with (path := copy).open("wb") as unpacked:
+        with (path := sink.scratch / copy).open("wb") as unpacked:
             unpacked.writelines(file.blocks(sink))
     return ctf.Extent(os.fsencode(path), path.stat().st_size)
 
@@ -54,7 +54,7 @@ def find_streams(
 ) -> list[Stream]:
     by_stream: dict[Hashable, list[tuple[tuple[int, ...], str, ctf.Extent]]] = defaultdict(list)
     for index, file in enumerate(sorted(files, key=_natural_order)):
-        whole = _plain(file, sink.scratch / f"stream-{index}", sink)
+        whole = _plain(file, f"stream-{index}", sink)
         if start := plan.file_start(whole):
             stream_class, stream_id, clock, sequence = start
             # With no time or number, nothing tells the order of a stream's files.
