@@ -39,8 +39,11 @@ void Definitions::add_process(std::string_view host) {
                 Text(program_invocation_short_name), Text(host));
 }
 
-void Definitions::add_name(Name name) {
-  stream_.write(EventId::NAME, stamp(), name->id, Text(name->view()));
+void Definitions::add_new_names() {
+  while (const Name name = name_after(last_name_)) {
+    stream_.write(EventId::NAME, stamp(), name->id, Text(name->view()));
+    last_name_ = name;
+  }
 }
 
 void Definitions::add_device(int64_t device, std::string_view name) {

@@ -5,13 +5,14 @@
 
 namespace longpole::recorder {
 
-// What ids stand for, and what holds for the whole process. All of it needs the structure mutex.
+// What ids stand for, and what holds for the whole process. All of it needs the structure lock.
 class Definitions {
  public:
-  explicit Definitions(Recording& recording) : stream_(recording, "definitions", {}) {}
+  explicit Definitions(Recording& recording)
+      : stream_(recording, "definitions", {.counts_loss = false}) {}
 
   void add_process(std::string_view host);
-  void add_name(Name name);
+  void add_new_names();
   void add_device(int64_t device, std::string_view name);
   TrackId add_track(const Track& track);
   void redefine_track(TrackId id, const Track& track);
@@ -24,6 +25,7 @@ class Definitions {
 
   Stream stream_;
   TrackId tracks_ = 0;
+  Name last_name_ = nullptr;
 };
 
 inline void write_wide_statement(Stream& stream, Time time, TrackId track, const Statement& s) {

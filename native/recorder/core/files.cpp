@@ -3,30 +3,34 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
-#include <vector>
+#include <span>
 
 #include "core/layout.hpp"
+#include "core/system.hpp"
 
 namespace longpole::recorder {
 namespace {
 
-constexpr size_t kPagesAWrite = 256;
+constexpr size_t kPagesAWrite = 128;
 constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE, from Linux 5.14
 
+// It may be in a thread's private table, so tools that wrap the C library must not see it.
 class Descriptor {
  public:
   explicit Descriptor(const std::string& path)
-      : number(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {}
+      : number(syscall(SYS_openat, AT_FDCWD, path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {}
   ~Descriptor() {
     const int error = errno;
-    if (number >= 0) close(number);
+    if (number >= 0) syscall(SYS_close, number);
     errno = error;
   }
 
@@ -42,17 +46,27 @@ bool is_within_size_limit(uint64_t size) {
 }
 
 // A write also claims the space, so that a full disk is an error here and not a SIGBUS later.
-bool repeat_page(int file, uint64_t offset, size_t size, std::vector<uint8_t>& page) {
-  const std::vector<iovec> copies(kPagesAWrite, {page.data(), page.size()});
+bool repeat_page(int file, uint64_t offset, size_t size, std::span<uint8_t> page) {
+  std::array<iovec, kPagesAWrite> copies;
+  copies.fill({page.data(), page.size()});
   for (size_t done = 0; done < size;) {
     const size_t count = std::min((size - done) / page.size(), kPagesAWrite);
-    const ssize_t written = pwritev(file, copies.data(), static_cast<int>(count), offset + done);
+    const ssize_t written = syscall(SYS_pwritev, file, copies.data(), count, offset + done, 0);
     if (written < 0 && errno == EINTR) continue;
     if (written < 0) return false;
     if (static_cast<size_t>(written) < page.size()) return errno = ENOSPC, false;
     done += written / page.size() * page.size();
   }
   return true;
+}
+
+bool repeat_header(int file, uint64_t offset, size_t size, const void* header, size_t bytes) {
+  auto* const page = static_cast<uint8_t*>(map_memory(page_bytes()));
+  if (!page) return false;
+  memcpy(page, header, bytes);
+  const bool was_written = repeat_page(file, offset, size, {page, page_bytes()});
+  munmap(page, page_bytes());
+  return was_written;
 }
 
 // Takes the page faults here, so that the thread that writes events does not.
@@ -75,20 +89,18 @@ void Mapping::unmap() {
 // one store then makes the first take in the rest.
 template <class Header>
 Mapping append_packet(const std::string& path, uint64_t offset, size_t size, Header header) {
-  std::vector<uint8_t> page(page_bytes());
-  size = (size + page.size() - 1) / page.size() * page.size();
-  header.packet_bits = 8 * page.size();
-  memcpy(page.data(), &header, sizeof header);
+  size = (size + page_bytes() - 1) / page_bytes() * page_bytes();
+  header.packet_bits = 8 * page_bytes();
 
   if (!is_within_size_limit(offset + size)) return {};
   const Descriptor file(path);
   if (file.number < 0) return {};
-  void* bytes = repeat_page(file.number, offset, size, page)
+  void* bytes = repeat_header(file.number, offset, size, &header, sizeof header)
                     ? mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.number, offset)
                     : MAP_FAILED;
   if (bytes == MAP_FAILED) {
     const int error = errno;
-    offset == 0 ? unlink(path.c_str()) : ftruncate(file.number, offset);
+    offset == 0 ? unlink(path.c_str()) : truncate(path.c_str(), offset);
     errno = error;
     return {};
   }
@@ -108,7 +120,7 @@ bool write_whole_file(const std::string& folder, const char* name, std::string_v
   const Descriptor file(hidden);
   if (file.number < 0) return false;
   while (!text.empty()) {
-    const ssize_t written = write(file.number, text.data(), text.size());
+    const ssize_t written = syscall(SYS_write, file.number, text.data(), text.size());
     if (written < 0 && errno != EINTR) break;
     text.remove_prefix(std::max<ssize_t>(written, 0));
   }

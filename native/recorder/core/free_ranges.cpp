@@ -9,6 +9,13 @@ namespace {
 constexpr size_t kOpenRangesBytes = 32 << 10, kMostRanges = 1 << 20;
 // It goes on through a fork, so that an id from the parent stops nothing in the child.
 constinit std::atomic<uint64_t> ranges_started = 0;
+LONGPOLE_THREAD_LOCAL volatile bool is_in_range_call = false;
+
+// Tells a signal handler that its own thread may hold the lock.
+struct RangeCall {
+  RangeCall() { is_in_range_call = true; }
+  ~RangeCall() { is_in_range_call = false; }
+};
 
 }  // namespace
 
@@ -30,6 +37,8 @@ OpenEvent* FreeRanges::show(const Range& range) {
 
 uint64_t FreeRanges::start(Name name, std::string_view args) {
   const uint64_t id = ++ranges_started;
+  if (is_in_range_call) return recording_.status.count_lost(1), id;
+  const RangeCall call;
   const Locked locked(mutex_);
   if (ranges_.size() == kMostRanges) return recording_.status.count_lost(1), id;
   if (name->opens_gate) gate.enter_range();
@@ -46,6 +55,8 @@ uint64_t FreeRanges::start(Name name, std::string_view args) {
 }
 
 void FreeRanges::stop(uint64_t id) {
+  if (is_in_range_call) return;
+  const RangeCall call;
   const Locked locked(mutex_);
   const auto found = ranges_.find(id);
   if (found == ranges_.end()) return;

@@ -34,14 +34,13 @@ Time Helper::follow_schedule(Time time) {
 }
 
 void Helper::run() {
-  Calibration calibration;
   uint32_t flush_requests = control().flush_requests;
   uint64_t ticks = 0;
   for (Time next_tick = boot_time() + kFirstTick;;) {
     const Time time = boot_time();
     if (time >= next_tick) {
       next_tick = time + kTick;
-      calibration.update();
+      calibration_.update();
       obey_commands();
       recording_.status.note_alive(gate.pauses());
       if (std::exchange(flush_requests, control().flush_requests) != flush_requests) {
@@ -52,12 +51,19 @@ void Helper::run() {
       if (++ticks % kTicksACensus == 0 && only_our_threads_remain()) break;
     }
     bell_.wait(std::min(next_tick, follow_schedule(time)) - time);
-    for (Stream* stream = asking_.exchange(nullptr); stream;) {
-      std::exchange(stream, stream->next_to_serve)->serve();
-    }
+    serve_streams();
   }
   is_leaving_ = true;
   flusher_bell_.ring();
+}
+
+void Helper::serve_streams() {
+  Stream* stream = asking_.exchange(nullptr);
+  if (stream && !std::exchange(has_served_, true)) {
+    start_flusher();
+    if (has_flusher_) use_private_descriptors();
+  }
+  while (stream) std::exchange(stream, stream->next_to_serve)->serve();
 }
 
 void Helper::start_flusher() {
@@ -69,7 +75,8 @@ void Helper::start_flusher() {
 void Helper::run_flusher() {
   for (;;) {
     flusher_bell_.wait(settings().flush_every);
-    if (is_leaving_) return;
+    recording_.say_failure();
+    if (is_leaving_) return wait_to_be_last_thread();
     wants_flush_.exchange(false) ? recording_.flush() : collect_deliveries();
   }
 }

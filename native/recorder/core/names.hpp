@@ -10,11 +10,11 @@ namespace longpole::recorder {
 struct NameEntry {
   const char* text;
   size_t hash;
-  const NameEntry* previous;
   uint32_t length;
   uint32_t id;  // never 0
   bool is_skipped;
   bool opens_gate;  // recording is limited to ranges of this name
+  const NameEntry* next = nullptr;
 
   std::string_view view() const { return {text, length}; }
 };
@@ -27,8 +27,8 @@ Name name_of(const char* text);
 // A C++ symbol as its source spells it. This is slow, so keep the result.
 Name demangled_name_of(const char* symbol);
 
-// The others follow by `previous`.
-Name newest_name();
+// In the order of their ids, from null and to null. Needs the structure lock.
+Name name_after(Name name);
 
 // Appends the text in quotes. Bytes that are not UTF-8 are left for the reader to replace.
 void append_json_string(std::string& json, std::string_view text);

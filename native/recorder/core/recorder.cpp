@@ -10,7 +10,7 @@ template <class Define>
 void define(Define with) {
   Recording* recording = Recording::get();
   if (!recording) return;
-  const Locked locked(structure_mutex());
+  const StructureLock locked;
   with(recording->definitions);
 }
 

@@ -16,6 +16,7 @@ namespace {
 constinit std::atomic<Recording*> started = nullptr;
 constinit std::atomic<bool> has_tried = false;
 constinit pid_t recorded_pid = 0;
+LONGPOLE_THREAD_LOCAL pid_t forking_pid = 0;
 
 std::string host_name() {
   char name[256] = {};
@@ -36,25 +37,34 @@ std::string make_folder(std::string host) {
   }
 }
 
-void say_failure(const char* what, const std::string& path, int error) {
+std::string failure_text(const char* what, const std::string& path, int error) {
   const bool is_full = error == ENOSPC || error == EDQUOT || error == EFBIG;
-  say(std::string(what) + ": " + path + ": " + strerror(error) + ". The program goes on. " +
-      (is_full ? "Free some space, or record less or elsewhere." : "Record to another folder."));
+  return std::string(what) + ": " + path + ": " + strerror(error) + ". The program goes on. " +
+         (is_full ? "Free some space, or record less or elsewhere." : "Record to another folder.");
 }
 
-// No lock is held across the fork, as other libraries' handlers may wait for threads that need it.
-void forget_in_child() {
-  started = nullptr;
-  has_tried = false;
-  ThreadLog::forget_after_fork();
-  forget_threads_after_fork();
-  new (&structure_mutex()) std::mutex;
+// No lock is held across a fork, as other libraries' handlers may wait for threads that need it.
+// Those handlers may also run in the child before ours, and use markers. So until the fork is over,
+// this thread finds its log only by way of asking which process it is in.
+void before_fork() {
+  forking_pid = getpid();
+  ThreadLog::hide_for_fork();
+}
+
+void after_fork(bool is_child) {
+  if (std::exchange(forking_pid, 0) == 0) return;
+  if (is_child) {
+    started = nullptr;
+    has_tried = false;
+    forget_threads_after_fork();
+  }
+  ThreadLog::return_from_fork(is_child);
 }
 
 // Other libraries' constructors may have come first, so nothing may depend on this one.
 __attribute__((constructor)) void on_load() {
   if (settings().output.empty()) return;
-  pthread_atfork(nullptr, nullptr, forget_in_child);
+  pthread_atfork(before_fork, [] { after_fork(false); }, [] { after_fork(true); });
   if (!started) gate.reset(settings().starts_paused ? uint64_t{Gate::PAUSED} : 0, true);
   handle_chosen_signals();
 }
@@ -68,12 +78,21 @@ __attribute__((destructor)) void on_unload() {
 
 }  // namespace
 
-Recording* Recording::if_started() { return started.load(std::memory_order_acquire); }
+bool is_forking() { return forking_pid != 0; }
+
+void notice_fork() {
+  if (is_forking() && getpid() != forking_pid) after_fork(true);
+}
+
+Recording* Recording::if_started() {
+  notice_fork();
+  return started.load(std::memory_order_acquire);
+}
 
 Recording* Recording::get() {
   if (Recording* recording = if_started()) return recording;
   if (has_tried || settings().output.empty()) return if_started();
-  const Locked locked(structure_mutex());
+  const StructureLock locked;
   if (!has_tried) started = start();
   has_tried = true;
   return started;
@@ -86,7 +105,7 @@ Recording* Recording::start() {
   if (folder.empty() ||
       !write_whole_file(folder, "metadata", metadata_text(boot_at_epoch, settings().keep_last)) ||
       !recording->status.create(folder)) {
-    say_failure("nothing is recorded", settings().output, errno);
+    say(failure_text("nothing is recorded", settings().output, errno));
     if (!folder.empty()) unlink((folder + "/metadata").c_str()), rmdir(folder.c_str());
     return nullptr;
   }
@@ -99,8 +118,7 @@ Recording* Recording::start() {
   obey_commands();
   recording->helper.follow_schedule(now());
   recording->definitions.add_process(host);
-  for (Name name = newest_name(); name; name = name->previous)
-    recording->definitions.add_name(name);
+  recording->definitions.add_new_names();
   if (const int error = recording->helper.start()) recording->fail("a thread for " + folder, error);
   return recording;
 }
@@ -119,7 +137,13 @@ ThreadLog& Recording::take_idle_log() {
 
 void Recording::fail(const std::string& path, int error) {
   gate.set(Gate::FAILED, true);
-  if (status.note_failure()) say_failure("recording stopped", path, error);
+  if (!status.note_failure()) return;
+  unsaid_ = new std::string(failure_text("recording stopped", path, error));
+  has_private_descriptors() ? helper.wake_flusher() : say_failure();
+}
+
+void Recording::say_failure() {
+  if (const std::string* text = unsaid_.exchange(nullptr)) say(*text);
 }
 
 void Recording::flush() {
@@ -138,11 +162,12 @@ void Recording::finish() {
   late_spans.close();
   free_ranges.close();
   samples.close();
-  const Locked locked(structure_mutex());
+  const StructureLock locked;
   for (ThreadLog* log : idle_logs_) log->close_files();
   definitions.close();
   status.note_alive(gate.pauses());
   status.note_exit();
+  say_failure();
 }
 
 }  // namespace longpole::recorder

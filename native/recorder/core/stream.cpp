@@ -15,11 +15,6 @@ namespace {
 constexpr Time kCompactReach = Time{1} << 31;
 constexpr int kFilesAFlight = 4;
 
-void release(Mapping* mapping) {
-  if (mapping) mapping->unmap();
-  delete mapping;
-}
-
 }  // namespace
 
 Stream::Stream(Recording& recording, std::string name, Policy policy)
@@ -32,7 +27,7 @@ uint8_t* Stream::start_event_slowly(EventId id, Time time, size_t size) {
   if (time >= next_file_at_) close();
   const size_t least = kExtendedHeaderBytes + size;
   if (least > static_cast<size_t>(end() - cursor_) && !take_next_buffer(least)) {
-    recording_.status.count_lost(1);
+    recording_.status.count_lost(policy_.counts_loss);
     return nullptr;
   }
   if (limit_ != end() && cursor_ + least > limit_) {
@@ -51,27 +46,26 @@ uint8_t* Stream::start_event_slowly(EventId id, Time time, size_t size) {
 
 bool Stream::take_next_buffer(size_t least) {
   least += sizeof(PacketHeader);
-  Mapping* next = spare_.exchange(nullptr);
+  Mapping next = spare_.take();
   if (!next && recording_.status.has_failed()) return false;
   if (!next && policy_.may_drop && buffer_ && least <= settings().buffer_bytes) {
     if (!wants_spare_.exchange(true)) ask_helper();
     return false;
   }
-  if (!next || next->size < least) {
+  if (next.size < least) {
     // Either the helper is at it now, or doing its work is the quickest way to wait.
     const std::lock_guard lock(file_mutex_);
-    if (!next) next = spare_.exchange(nullptr);
-    if (!next || next->size < least) {
-      release(next);
-      release(spare_.exchange(nullptr));
+    if (!next) next = spare_.take();
+    if (next.size < least) {
+      next.unmap();
+      spare_.take().unmap();
       wants_spare_ = false;
-      const Mapping made = extend(least);
-      if (!made) return false;
-      next = new Mapping(made);
+      next = extend(least);
+      if (!next) return false;
     }
   }
-  std::swap(buffer_, *next);
-  release(spent_.exchange(next));
+  spent_.is_full() ? buffer_.unmap() : spent_.give(buffer_);
+  buffer_ = next;
   packet_ = reinterpret_cast<PacketHeader*>(buffer_.bytes);
   packet_->track = track_;
   cursor_ = buffer_.bytes + sizeof(PacketHeader);
@@ -104,17 +98,17 @@ void Stream::serve() {
   std::vector<std::string> outdated;
   {
     const std::lock_guard lock(file_mutex_);
-    if (wants_spare_ && !spare_) {
+    if (wants_spare_ && !spare_.is_full()) {
       const Mapping made = extend(0);
       wants_spare_ = false;
-      if (made) spare_ = new Mapping(made);
+      if (made) spare_.give(made);
     }
     for (; !closed_files_.empty() && closed_files_[0].second < now() - settings().keep_last;
          closed_files_.pop_front()) {
       outdated.push_back(std::move(closed_files_[0].first));
     }
   }
-  release(spent_.exchange(nullptr));
+  spent_.take().unmap();
   for (const std::string& path : outdated) unlink(path.c_str());
 }
 
@@ -147,7 +141,7 @@ void Stream::close() {
   const auto* rest = cursor_ == end() ? nullptr : reinterpret_cast<uint8_t*>(split_packet());
   const uint64_t size = buffer_.offset + (rest ? rest - buffer_.bytes : buffer_.size);
   wants_spare_ = false;
-  release(spare_.exchange(nullptr));
+  spare_.take().unmap();
   buffer_.unmap();
   cursor_ = limit_ = nullptr;
   // If this fails, the file only ends with empty packets.
@@ -160,6 +154,7 @@ void Stream::close() {
 }
 
 void Stream::sync() {
+  const Uninterrupted uninterrupted;
   std::unique_lock lock(file_mutex_);
   const int file = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
   lock.unlock();

@@ -18,12 +18,31 @@ struct Text {
   std::string_view view;
 };
 
+// Passes a mapping from one thread to another, with no lock.
+class Handover {
+ public:
+  bool is_full() const { return is_full_; }
+  // Only while it is not full.
+  void give(const Mapping& mapping) { mapping_ = mapping, is_full_ = true; }
+  Mapping take() {
+    if (!is_full_) return {};
+    const Mapping mapping = mapping_;
+    is_full_ = false;
+    return mapping;
+  }
+
+ private:
+  Mapping mapping_;
+  std::atomic<bool> is_full_ = false;
+};
+
 // Events in order of time, written straight into a mapped file by one thread at a time. The helper
 // thread maps the next buffer once this one has reached its watermark. A stream is never freed.
 class Stream {
  public:
   struct Policy {
-    bool may_drop = false;    // rather than wait for a buffer
+    bool may_drop = false;  // rather than wait for a buffer
+    bool counts_loss = true;
     bool may_forget = false;  // what a flight recording no longer needs
   };
   Stream(Recording& recording, std::string name, Policy policy);
@@ -91,7 +110,7 @@ class Stream {
   Recording& recording_;
   const std::string name_;
   const Policy policy_;
-  std::atomic<Mapping*> spare_ = nullptr, spent_ = nullptr;
+  Handover spare_, spent_;
   std::atomic<bool> wants_spare_ = false, is_queued_ = false;
 
   std::mutex file_mutex_;

@@ -1,21 +1,24 @@
 #include "core/system.hpp"
 
-#include <fcntl.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdio>
-#include <cstring>
+#include <new>
 #include <string>
 
 namespace longpole::recorder {
 namespace {
 
+constexpr long kCloseRange = 436, kUnshare = 2;  // close_range and its flag, from Linux 5.9
+
 LONGPOLE_THREAD_LOCAL bool thread_is_inside = false;
+LONGPOLE_THREAD_LOCAL bool descriptors_are_private = false;
 constinit std::mutex structure;
 constinit std::atomic<int> our_threads = 0;
 
@@ -37,6 +40,12 @@ void* run_thread(void* untyped) {
   return nullptr;
 }
 
+// The folder has two links of its own, and one for the main thread even after it has left.
+int threads_beside_main() {
+  struct stat tasks;
+  return stat("/proc/self/task", &tasks) == 0 ? static_cast<int>(tasks.st_nlink) - 3 : -1;
+}
+
 }  // namespace
 
 Unseen::Unseen() : errno_(errno), was_inside_(thread_is_inside) {
@@ -52,7 +61,22 @@ Unseen::~Unseen() {
 
 bool is_inside_recorder() { return thread_is_inside; }
 
-std::mutex& structure_mutex() { return structure; }
+Uninterrupted::Uninterrupted() {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before_);
+}
+
+Uninterrupted::~Uninterrupted() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+StructureLock::StructureLock() { structure.lock(); }
+
+StructureLock::~StructureLock() { structure.unlock(); }
+
+void* map_memory(size_t bytes) {
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return memory == MAP_FAILED ? nullptr : memory;
+}
 
 void say(std::string_view text) {
   const Unseen unseen;
@@ -76,34 +100,36 @@ void say(std::string_view text) {
 
 int start_thread(const char* name, void (*run)(void*), void* argument) {
   const Unseen unseen;
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const Uninterrupted inherited;
   pthread_t thread;
+  ++our_threads;
   const int error =
       pthread_create(&thread, nullptr, run_thread, new ThreadStart{name, run, argument});
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (error) return error;
-  ++our_threads;
+  if (error) return --our_threads, error;
   return pthread_detach(thread);
 }
 
+// The link goes with the main thread. Neither call takes a descriptor from the program.
 bool only_our_threads_remain() {
-  char text[1024] = {};
-  const int file = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
-  if (file < 0) return false;
-  const bool was_read = read(file, text, sizeof text - 1) > 0;
-  close(file);
-  const char* fields = was_read ? strrchr(text, ')') : nullptr;
-  char state = 0;
-  int threads = 0;
-  const char* format = ") %c %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %d";
-  // The main thread stays as a zombie, and is counted.
-  return fields && sscanf(fields, format, &state, &threads) == 2 && state == 'Z' &&
-         threads == our_threads + 1;
+  char target;
+  return readlink("/proc/self/exe", &target, 1) < 0 && errno == ENOENT &&
+         threads_beside_main() == our_threads;
 }
 
-void forget_threads_after_fork() { our_threads = 0; }
+void wait_to_be_last_thread() {
+  for (int tries = 0; tries < 1000 && threads_beside_main() > 1; ++tries) usleep(1000);
+}
+
+void forget_threads_after_fork() {
+  our_threads = 0;
+  new (&structure) std::mutex;
+}
+
+void use_private_descriptors() {
+  descriptors_are_private = syscall(kCloseRange, 0, ~0U, kUnshare) == 0;
+}
+
+bool has_private_descriptors() { return descriptors_are_private; }
 
 void Bell::ring() {
   if (has_rung_.exchange(1) == 0) syscall(SYS_futex, &has_rung_, FUTEX_WAKE_PRIVATE, 1);

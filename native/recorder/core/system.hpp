@@ -1,5 +1,7 @@
 #pragma once
 
+#include <signal.h>
+
 #include <atomic>
 #include <cstdint>
 #include <mutex>
@@ -33,8 +35,30 @@ class Locked {
   std::lock_guard<std::mutex> lock_;
 };
 
+// Holds the thread's signals back, so that no handler's marker meets a lock that its thread has.
+class Uninterrupted {
+ public:
+  Uninterrupted();
+  ~Uninterrupted();
+  Uninterrupted(const Uninterrupted&) = delete;
+
+ private:
+  sigset_t before_;
+};
+
 // Guards the names, the definitions and the start of a recording.
-std::mutex& structure_mutex();
+class StructureLock {
+ public:
+  StructureLock();
+  ~StructureLock();
+
+ private:
+  Uninterrupted uninterrupted_;
+  Unseen unseen_;
+};
+
+// Zeroed memory. Unlike malloc, this is safe in a signal handler. Gives null if there is none.
+void* map_memory(size_t bytes);
 
 // One line on standard error.
 void say(std::string_view text);
@@ -43,7 +67,14 @@ void say(std::string_view text);
 int start_thread(const char* name, void (*run)(void*), void* argument);
 // Whether the program's last thread has left by pthread_exit, so that only ours keep it alive.
 bool only_our_threads_remain();
+// The last thread runs the program's exit handlers, and needs the program's descriptors.
+void wait_to_be_last_thread();
+// Also frees the structure lock, which a thread that the child lacks may have held.
 void forget_threads_after_fork();
+// Gives this thread an empty table of descriptors, if the kernel can. A program that closes all of
+// its own, and opens others, then cannot meet ours. The thread has no standard error any more.
+void use_private_descriptors();
+bool has_private_descriptors();
 
 // Wakes one sleeper, with no lock.
 class Bell {

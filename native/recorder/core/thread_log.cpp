@@ -11,6 +11,7 @@ namespace longpole::recorder {
 namespace {
 
 constexpr size_t kOpenSpansBytes = 8 << 10, kMostFrames = 1 << 16;
+LONGPOLE_THREAD_LOCAL ThreadLog* hidden_log = nullptr;
 
 std::string system_name_of_thread() {
   char name[17] = {};
@@ -53,7 +54,10 @@ ThreadLog::ThreadLog(Recording& recording, size_t number)
 ThreadLog* ThreadLog::attach() {
   Recording* recording = is_inside_recorder() ? nullptr : Recording::get();
   if (!recording) return nullptr;
-  const Locked locked(structure_mutex());
+  if (hidden_log) return hidden_log;
+  const StructureLock locked;
+  // A signal handler may have come first.
+  if (current_) return current_;
   static constinit pthread_key_t key = PTHREAD_KEYS_MAX;
   if (key == PTHREAD_KEYS_MAX) pthread_key_create(&key, detach);
   ThreadLog& log = recording->take_idle_log();
@@ -63,7 +67,7 @@ ThreadLog* ThreadLog::attach() {
   log.stream_.set_track(log.track_);
   log.open_.set_track(log.track_);
   pthread_setspecific(key, &log);
-  return current_ = &log;
+  return (is_forking() ? hidden_log : current_) = &log;
 }
 
 void ThreadLog::detach(void* untyped) {
@@ -76,12 +80,19 @@ void ThreadLog::detach(void* untyped) {
   if (!log.is_renamed_ && system_name_of_thread() != log.system_name_) {
     log.rename(system_name_of_thread());
   }
-  const Locked locked(structure_mutex());
+  const StructureLock locked;
   current_ = nullptr;
   log.recording_.add_idle_log(log);
 }
 
-void ThreadLog::forget_after_fork() { current_ = nullptr; }
+void ThreadLog::hide_for_fork() { hidden_log = std::exchange(current_, nullptr); }
+
+void ThreadLog::return_from_fork(bool is_child) {
+  current_ = is_child ? nullptr : hidden_log;
+  hidden_log = nullptr;
+}
+
+ThreadLog* ThreadLog::if_hidden() { return Recording::if_started() ? hidden_log : nullptr; }
 
 void ThreadLog::close_own_files() {
   if (current_ && !current_->is_busy_) current_->close_files();
@@ -163,6 +174,7 @@ inline void ThreadLog::finish(const Frame& frame, size_t index, int64_t bytes) {
     const Time end = gate.is_open()
                          ? stamp()
                          : std::max({gate.closed_at(), frame.start + 1, stream_.last_time()});
+    latest_ = std::max(latest_, end);
     if (OpenEvent* slot = open_.slot(frame.depth)) commit(slot->duration, end - frame.start);
     write_interval(frame, end, bytes, frame.has_args ? args_[index] : std::string_view());
     --depth_;
@@ -239,11 +251,11 @@ bool begin(Kind kind, Name name, Owner owner, int64_t correlation) {
 }
 
 void describe(std::string_view args) {
-  if (ThreadLog* log = ThreadLog::of_this_thread()) log->describe(args);
+  if (ThreadLog* log = ThreadLog::if_attached()) log->describe(args);
 }
 
 bool end(Owner owner, int64_t bytes) {
-  ThreadLog* log = ThreadLog::of_this_thread();
+  ThreadLog* log = ThreadLog::if_attached();
   return log && log->end(owner, bytes);
 }
 

@@ -15,7 +15,9 @@ class ThreadLog {
 
   // Gives null if nothing is being recorded.
   static ThreadLog* of_this_thread() { return current_ ? current_ : attach(); }
-  static void forget_after_fork();
+  static ThreadLog* if_attached() { return current_ ? current_ : if_hidden(); }
+  static void hide_for_fork();
+  static void return_from_fork(bool is_child);
   static void close_own_files();
 
   bool begin(Kind kind, Name name, Owner owner, int64_t correlation);
@@ -43,6 +45,7 @@ class ThreadLog {
   class Busy;
 
   static ThreadLog* attach();
+  static ThreadLog* if_hidden();
   static void detach(void* log);
   // Times differ, so that spans nest beyond doubt.
   Time stamp() { return latest_ = std::max(now(), latest_ + 1); }

@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from concurrent.futures import Executor
 from itertools import accumulate, pairwise
-from pathlib import Path
 from typing import NamedTuple
 
 from longpole._core import ctf
