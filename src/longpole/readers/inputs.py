@@ -51,16 +51,23 @@ class InputFile:
 
     @cached_property
     def size(self) -> int:
-        return self.path.stat().st_size
+        try:
+            return self.path.stat().st_size
+        except FileNotFoundError:  # a flight recorder that is running removes its oldest files
+            return 0
 
     @cached_property
     def head(self) -> bytes:
         """The start of the content, by which readers know their files."""
         head = b""
-        for block in self.text_blocks():
-            head += block
-            if len(head) >= HEAD_BYTES:
-                break
+        try:
+            for block in self.text_blocks():
+                head += block
+                if len(head) >= HEAD_BYTES:
+                    break
+        except LongpoleError as error:
+            if not isinstance(error.__cause__, FileNotFoundError):
+                raise
         return head[:HEAD_BYTES]
 
     def blocks(self, sink: Sink | None = None) -> Iterator[bytes]:

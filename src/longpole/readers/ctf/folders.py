@@ -43,6 +43,12 @@ def _siblings(folder: Path) -> list[InputFile]:
     return [InputFile(path) for path in paths if path.is_file()]
 
 
+def streams_now(folder: Path, listed: Sequence[InputFile]) -> list[InputFile]:
+    """A recorder may have added and removed files since its folder was listed."""
+    known = {file.path: file for file in listed}
+    return _streams([known.get(file.path, file) for file in _siblings(folder)])
+
+
 def claim(files: Sequence[InputFile]) -> list[tuple[InputFile, ...]]:
     """Gives each trace's metadata files, and then its stream files."""
     by_folder: dict[Path, list[InputFile]] = defaultdict(list)

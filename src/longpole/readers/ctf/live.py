@@ -9,12 +9,13 @@ from pathlib import Path
 
 from longpole._core import ctf
 from longpole.model.sink import Sink
+from longpole.readers.ctf.folders import streams_now
 from longpole.readers.ctf.layouts.layout import AFTER_ALL, BEFORE_ALL, Record
 from longpole.readers.ctf.plan import Plan
 from longpole.readers.inputs import InputFile
 
 _POLL_S = 0.005
-_SILENCE_NS = 150_000_000
+_SILENCE_NS = 250_000_000
 """A recorder restamps its status every 25 ms, so one that is silent for this long has ended."""
 # What is read later must explain what was read before: an interval may stand for an open span,
 # and any event may use a name that was only just defined.
@@ -26,19 +27,18 @@ def still_files(
     plan: Plan, folder: Path, files: Sequence[InputFile], sink: Sink
 ) -> list[InputFile]:
     if not _is_live(plan, folder / "status"):
-        return [file for file in files if file.path.exists()]
+        return streams_now(folder, files)
     sink.problems.add("still_recording", detail=folder.name)
-    names = (path.name for path in folder.iterdir() if path.is_file() and path.name != "metadata")
     copies = []
-    for name in sorted((name for name in names if not name.startswith(".")), key=_copy_order):
+    for file in sorted(streams_now(folder, files), key=_copy_order):
         # A flight recorder removes its oldest files.
         with suppress(FileNotFoundError):
-            copies.append(InputFile(shutil.copyfile(folder / name, sink.scratch / name)))
+            copies.append(InputFile(shutil.copyfile(file.path, sink.scratch / file.path.name)))
     return copies
 
 
-def _copy_order(name: str) -> int:
-    return _COPY_ORDER.get(name.partition("-")[0], _STREAMS_ORDER)
+def _copy_order(file: InputFile) -> int:
+    return _COPY_ORDER.get(file.path.name.partition("-")[0], _STREAMS_ORDER)
 
 
 def _is_live(plan: Plan, path: Path) -> bool:

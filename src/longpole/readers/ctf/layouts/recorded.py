@@ -85,7 +85,8 @@ class Recorded(Own):
             shown = list(dict.fromkeys(texts))[:_MOST_NOTES_SHOWN]
             problems.add(code, len(texts), "; ".join(shown))
         if status is None:
-            problems.add("missing_file", detail=f"status in {name}")
+            # A process that was killed as its recorder started has nothing else either.
+            problems.add("missing_file", bool(self._defined["process"]), f"status in {name}")
             return
         problems.add("measurement_off", max(status.integer("pauses"), 0), name)
         if status.integer("failed"):
