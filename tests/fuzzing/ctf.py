@@ -1,9 +1,11 @@
 """Small CTF traces, one for each way of decoding and each layout."""
 
+import shutil
 from pathlib import Path
 
 import test_ctf_gpu as gpu
 from ctf_traces import Recording
+from support import FIXTURES
 from test_ctf_calls import random_calls
 from test_ctf_fields import write_ctf_2_kinds, write_random_trace
 from test_ctf_kernel import hand_over
@@ -73,4 +75,7 @@ def seeds(folder: Path) -> list[Path]:
         write_random_trace(paths[-1], seed)
     paths.append(folder / "ctf-2")
     write_ctf_2_kinds(paths[-1])
+    for ending in ("clean", "killed"):
+        recorded = FIXTURES / "recordings" / "format-1" / ending
+        paths.append(shutil.copytree(recorded, folder / f"recorded-{ending}"))
     return paths

@@ -1,0 +1,34 @@
+"""What is loaded into a traced program exports only what it must, and needs little."""
+
+import re
+import subprocess
+
+import pytest
+
+from longpole.record.installation import library_folder
+
+EXPORTS = {
+    "liblongpole.so": {"longpole_functions_1"},
+}
+C_LIBRARY = re.compile(r"lib(c|m|dl|rt|pthread|gcc_s|longpole)\.so.*|ld-linux.*")
+
+
+def printed_by(*command):
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def test_every_library_is_listed():
+    assert {library.name for library in library_folder().iterdir()} == set(EXPORTS)
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_exact_exports(name):
+    lines = printed_by("nm", "--dynamic", "--defined-only", library_folder() / name).splitlines()
+    assert {line.split()[-1] for line in lines} == EXPORTS[name]
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_no_shared_cxx_library_is_needed(name):
+    needed = re.findall(r"NEEDED.*\[(.*)\]", printed_by("readelf", "-d", library_folder() / name))
+    assert needed
+    assert [library for library in needed if not C_LIBRARY.fullmatch(library)] == []
