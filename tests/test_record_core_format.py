@@ -71,6 +71,7 @@ def test_every_event(tmp_path, babeltrace2, ending, is_fresh):
     expected = {"plain": shape, "node": shape, "wide": {"a": 1}, "mark": {"b": 2}}
     expected |= {"outer": {"step": 3}} if ending == "clean" else {}
     assert {name: json.loads(args) for name, args in tuples(trace, query)} == expected
+    assert tuples(trace, "SELECT name, value, unit FROM counters") == [("clock", 1980.5, "MHz")]
     assert problems(trace) == NOTED | (OF_A_KILL if ending == "killed" else {})
     messages = " ".join(problem["message"] for problem in trace.stats().problems)
     assert "another profiler has the GPU" in messages

@@ -8,7 +8,12 @@ import pytest
 from longpole.record.installation import library_folder
 
 EXPORTS = {
-    "liblongpole.so": {"longpole_functions_1"},
+    "liblongpole.so": {
+        "longpole_functions_1",
+        *("InitializeInjection", "InitializeInjectionNvtx2", "InitializeInjectionNvtxExtension"),
+        *("cuptiActivityEnable", "cuptiActivityRegisterCallbacks"),
+        *("cuptiSubscribe", "cuptiSubscribe_v2"),
+    },
 }
 C_LIBRARY = re.compile(r"lib(c|m|dl|rt|pthread|gcc_s|longpole)\.so.*|ld-linux.*")
 

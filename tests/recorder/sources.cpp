@@ -17,7 +17,7 @@ using namespace longpole::recorder;
 constexpr int kThreads = 16, kWaves = 4, kRounds = 120;
 constexpr int64_t kWide = int64_t{1} << 40;
 
-TrackId gpu_track;
+TrackId gpu_track, counter;
 std::atomic<int64_t> delivered = 0;
 
 void deliver() {
@@ -37,7 +37,7 @@ void work(int number) {
     state({.correlation = round + 1, .stream = 7});
     end(nullptr), end(&number);
     stop_range(range);
-    if (round % 50 == 0) mark(name_of("mark")), deliver();
+    if (round % 50 == 0) mark(name_of("mark")), deliver(), add_sample(counter, round);
     if (round == 50 && number % kThreads == 0) flush();
     if (round == 100 && number % kThreads == 1 && getenv("PAUSES")) recorder::pause(), resume();
   }
@@ -45,6 +45,7 @@ void work(int number) {
 
 void many_threads() {
   gpu_track = add_track({.name = "stream", .device = 0, .stream = 7});
+  counter = add_track({.type = TrackType::COUNTER, .name = "round"});
   for (int wave = 0; wave < kWaves; ++wave) {
     std::vector<std::thread> threads;
     for (int each = 0; each < kThreads; ++each) threads.emplace_back(work, wave * kThreads + each);
@@ -91,6 +92,7 @@ void every_event(bool is_killed) {
   begin(Kind::RANGE, numbered, nullptr), end(nullptr);
   begin(Kind::RANGE, name_of("inner"), nullptr), end(nullptr);
   mark(name_of("mark"), R"({"b":2})");
+  add_sample(add_track({.type = TrackType::COUNTER, .name = "clock", .unit = "MHz"}), 1980.5);
   const uint64_t first = start_range(name_of("free")), second = start_range(name_of("last free"));
   stop_range(first);
   recorder::pause(), resume();
