@@ -48,7 +48,8 @@ def test_forks_while_other_threads_record_and_handlers_mark(tmp_path, babeltrace
     trace = load_checked(babeltrace2, folder)
     parent, *children = by_process(trace)
     assert children == [{"child": 3}] * 20
-    assert (parent.pop("first"), parent.pop("forking")) == (1, 1)
+    assert (parent.pop("first"), parent.pop("forking")) == (1, 20)
+    assert counted(trace, "instants") == {"new in a child's handler": 20}
     assert sum(parent.values()) == int(done.stdout)
     assert problems(trace) == {}
 

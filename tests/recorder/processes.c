@@ -75,7 +75,6 @@ static int fork_among_threads(char** words) {
   }
   __atomic_store_n(&is_done, 1, __ATOMIC_RELAXED);
   pthread_join(one, NULL), pthread_join(two, NULL);
-  ranges("forking", 1);
   printf("%ld\n", 10 * (counts[0] + counts[1]));
   return 0;
 }
