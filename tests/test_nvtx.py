@@ -23,12 +23,12 @@ NCCL_CALLS = r"""
 using namespace longpole::recorder;
 
 int main() {
-  const NameEntry communicators[] = {{"a"}, {"b"}};
+  const NameEntry communicators[] = {{.text = "a"}, {.text = "b"}};
   const auto show = [] {
     printf("%s", nvtx::nccl_communicator() ? nvtx::nccl_communicator()->text : "-");
   };
   for (char call[64], letter; scanf("%63s %c", call, &letter) == 2;) {
-    const NameEntry name{call, 0, static_cast<uint32_t>(strlen(call))};
+    const NameEntry name{.text = call, .length = static_cast<uint32_t>(strlen(call))};
     nvtx::enter_nccl_call(&name, letter == '-' ? nullptr : &communicators[letter - 'a']);
     show();
     nvtx::leave_nccl_call();
