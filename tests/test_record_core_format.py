@@ -1,6 +1,7 @@
 """Every event of a recording, as today's recorder writes it and as format 1 was released."""
 
 import json
+import re
 import shutil
 import struct
 
@@ -86,6 +87,21 @@ def test_gpu_processes_that_ran_in_turn_are_one_rank_and_keep_their_own_ids(tmp_
     trace.convert(tmp_path / "again", to="ctf")
     again = longpole.load(tmp_path / "again")
     assert (counted(again), operations(again)) == (counted(trace), 2 * OPERATIONS)
+
+
+def test_gpu_processes_that_ran_at_once_are_ranks(tmp_path):
+    clean, killed = (copy_of(ending, tmp_path) for ending in ("clean", "killed"))
+    first, second = (
+        tuples(longpole.load(each), "SELECT min(start) FROM spans")[0][0]
+        for each in (clean, killed)
+    )
+    text = (clean / "metadata").read_text()
+    later = re.sub(r"offset = (\d+)", lambda old: f"offset = {int(old[1]) + second - first}", text)
+    (clean / "metadata").write_text(later)
+    trace = longpole.load(tmp_path)
+    ranks = tuples(trace, "SELECT rank, count(*) FROM spans GROUP BY 1 ORDER BY 1")
+    assert ranks == [(0, len(SPANS)), (1, len(SPANS))]
+    assert problems(trace)["guessed_rank"] == 2
 
 
 @pytest.mark.parametrize("was_committed", [False, True])

@@ -16,8 +16,6 @@ from longpole.model.tracks import Communicator, Process, Track
 
 class Sink(Protocol):
     problems: Problems
-    scratch: Path
-    """A folder for temporary files, removed after the import."""
     collector: Collector
     """Where native readers put their rows."""
     events: int
@@ -32,6 +30,10 @@ class Sink(Protocol):
     """It was written from another trace, to which it gives way if both are opened."""
     recording: Path | None
     """If it is one process of a run that Longpole recorded, the folder of that run."""
+
+    @property
+    def scratch(self) -> Path:
+        """A folder for temporary files, removed after the import."""
 
     def add_process(self, process: Process) -> int: ...
 
