@@ -17,7 +17,9 @@ DECLARATIONS = ROOT / "native" / "recorder" / "rocm"
 
 
 def _include_folders():
-    folders = [Path(name) for name in os.environ.get("LONGPOLE_ROCM_INCLUDE", "").split(":") if name]
+    folders = [
+        Path(name) for name in os.environ.get("LONGPOLE_ROCM_INCLUDE", "").split(":") if name
+    ]
     folders += [Path(os.environ.get("ROCM_PATH", "/opt/rocm"), "include"), Path("/usr/include")]
     triton = importlib.util.find_spec("triton")
     if triton and triton.origin:

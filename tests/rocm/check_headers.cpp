@@ -13,14 +13,14 @@
 #include "abi.hpp"
 #include "signatures.hpp"
 
-using namespace longpole::rocm;
-using namespace longpole::rocm::abi;
+using namespace longpole::recorder::rocm;
+using namespace longpole::recorder::rocm::abi;
 
 #define VERSION (ROCPROFILER_VERSION_MAJOR * 100 + ROCPROFILER_VERSION_MINOR)
 #define WHOLE_SDK __has_include(<rocprofiler-sdk/context.h>)
 #define VALUE(ours, theirs) static_assert(int64_t{ours} == ROCPROFILER_##theirs)
-#define FIELD(ours, theirs)                                            \
-  static_assert(offsetof(Ours, ours) == offsetof(Theirs, theirs) &&    \
+#define FIELD(ours, theirs)                                         \
+  static_assert(offsetof(Ours, ours) == offsetof(Theirs, theirs) && \
                 sizeof(((Ours*)0)->ours) == sizeof(((Theirs*)0)->theirs))
 #define STRUCT(ours, theirs, ...)            \
   namespace check_##ours##_##theirs {        \
@@ -163,11 +163,10 @@ constexpr Signature find(const Signature (&signatures)[count], std::string_view 
 }
 
 // Where a call's struct has a member, or kAbsent.
-#define AT(member)                           \
-  []<class Type>(Type* call) -> int {        \
-    if constexpr (requires { call->member; }) \
-      return offsetof(Type, member);         \
-    return kAbsent;                          \
+#define AT(member)                                                           \
+  []<class Type>(Type* call) -> int {                                        \
+    if constexpr (requires { call->member; }) return offsetof(Type, member); \
+    return kAbsent;                                                          \
   }(call)
 constexpr int either(int first, int second) { return first == kAbsent ? second : first; }
 
@@ -195,17 +194,19 @@ constexpr bool agrees(RcclSignature ours, Call* call) {
 }
 
 // A header may leave a call out, by the version of the runtime.
-#define CALL(arguments, signatures, name)                                               \
-  static_assert([]<class Arguments>(Arguments* all) {                                   \
-    if constexpr (requires { all->name; })                                              \
-      return agrees(find(signatures, #name), static_cast<decltype(all->name)*>(nullptr)); \
-    return true;                                                                        \
-  }(static_cast<arguments*>(nullptr)), #name);
+#define CALL(arguments, signatures, name)                                                     \
+  static_assert(                                                                              \
+      []<class Arguments>(Arguments* all) {                                                   \
+        if constexpr (requires { all->name; })                                                \
+          return agrees(find(signatures, #name), static_cast<decltype(all->name)*>(nullptr)); \
+        return true;                                                                          \
+      }(static_cast<arguments*>(nullptr)),                                                    \
+      #name);
 #define HIP(name) CALL(rocprofiler_hip_api_args_t, kHipSignatures, name)
 #if WHOLE_SDK && VERSION >= 5
 #define RCCL(name) CALL(rocprofiler_rccl_api_args_t, kRcclSignatures, name)
 static_assert(has_result_of<rocprofiler_callback_tracing_rccl_api_data_t>(kOtherResultBytes));
-static_assert(sizeof(ncclUniqueId) == kUniqueIdBytes);
+static_assert(sizeof(ncclUniqueId) == kUniqueIdBytes && ncclInProgress == kRcclInProgress);
 #else
 #define RCCL(name)
 #endif

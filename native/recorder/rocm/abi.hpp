@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace longpole::rocm::abi {
+namespace longpole::recorder::rocm::abi {
 
 using Handle = uint64_t;
 using Status = int32_t;
@@ -27,6 +27,7 @@ inline constexpr size_t kArgumentsAt = 8, kHipResultBytes = 24, kOtherResultByte
 inline constexpr uint64_t kLegacyStream = 1, kPerThreadStream = 2;
 inline constexpr uint32_t kNonBlockingStream = 1;
 inline constexpr size_t kStreamInLaunchConfig = 32, kUniqueIdBytes = 128;
+inline constexpr int32_t kRcclInProgress = 7;
 
 struct ClientId0 {
   const char* name;
@@ -143,7 +144,16 @@ struct Paging04 {
 };
 // In 0.6 its start and end come apart.
 struct Paging06 {
-  enum : int32_t { kMigrate = 1, kMigrated, kFault, kFaulted, kEvict, kRestore, kUnmap, kDropped };
+  enum Step : int32_t {
+    kMigrate = 1,
+    kMigrated,
+    kFault,
+    kFaulted,
+    kEvict,
+    kRestore,
+    kUnmap,
+    kDropped
+  };
   RecordStart head;
   uint64_t time;
   uint32_t pid;
@@ -192,10 +202,17 @@ struct Dropped1 {
   uint32_t pid, count;
 };
 
+// What libroctx64 gives a tracer.
+inline constexpr uint32_t kRoctxDomain = 6;
+struct RoctxArguments {
+  const char* message;
+  uint64_t id;
+};
+
 using AgentsCallback = Status(int32_t version, const Agent* const* agents, size_t count, void*);
 using BufferCallback = void(Handle context, Handle buffer, const RecordHeader* const* headers,
                             size_t count, void* data, uint64_t dropped_so_far);
 using RequestCallback = int(uint64_t thread, Handle context, int32_t kind, int32_t operation,
                             uint64_t correlation, uint64_t* external, void* data);
 
-}  // namespace longpole::rocm::abi
+}  // namespace longpole::recorder::rocm::abi

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace longpole::rocm {
+namespace longpole::recorder::rocm {
 
 inline constexpr int16_t kAbsent = -1;
 
@@ -22,7 +22,6 @@ enum class Effect : uint8_t {
   CREATE_STREAM,
   DESTROY_STREAM,
   DESTROY_EVENT,
-  IMPORT_EVENT,
   BEGIN_CAPTURE,
   END_CAPTURE,
 };
@@ -95,7 +94,6 @@ inline constexpr HipSignature kHipSignatures[] = {
     {"hipStreamCreateWithPriority", Effect::CREATE_STREAM, 0, kAbsent, 8},
     {"hipStreamDestroy", Effect::DESTROY_STREAM, 0},
     {"hipEventDestroy", Effect::DESTROY_EVENT, kAbsent, 0},
-    {"hipIpcOpenEventHandle", Effect::IMPORT_EVENT, kAbsent, 0},
     {"hipStreamBeginCapture", Effect::BEGIN_CAPTURE, 0},
     {"hipStreamBeginCaptureToGraph", Effect::BEGIN_CAPTURE, 0},
     {"hipStreamEndCapture", Effect::END_CAPTURE, 0},
@@ -131,4 +129,4 @@ inline constexpr RcclSignature kRcclSignatures[] = {
     {"ncclCommDestroy", RcclEffect::LEAVE, 0},
 };
 
-}  // namespace longpole::rocm
+}  // namespace longpole::recorder::rocm

@@ -22,7 +22,7 @@ _WITHOUT_SDK = "only ROCTx ranges can be recorded"
 def environment(library_folder: Path, environ: Mapping[str, str]) -> dict[str, str]:
     """The variables to add. None without an SDK, since a runtime that cannot load it aborts."""
     sdk, shim = _find_sdk(environ), str(library_folder / _SHIM)
-    if sdk is None or _obstacle(sdk, environ) or ":" in shim or not os.path.isfile(shim):
+    if sdk is None or _obstacle(sdk, environ) or ":" in shim or not _exists(shim):
         return {}
     tools = [tool for tool in environ.get(_TOOLS, "").split(":") if tool and tool != shim]
     # SDK 1.0 drops the last of several entries unless a colon follows it.
@@ -49,7 +49,7 @@ def describe() -> tuple[bool, str]:
     if wheel and wheel != _rocm_release(sdk) and not os.environ.get(_CHOSEN_SDK):
         found += f" (PyTorch brings ROCm {wheel} with no SDK: to record it, install that release's)"
     if not os.access("/dev/kfd", os.R_OK | os.W_OK):
-        if os.path.exists("/dev/kfd"):
+        if _exists("/dev/kfd"):
             return False, f"{found}, but /dev/kfd may not be opened; join the group `render`"
         return False, f"{found}, but there is no AMD GPU (/dev/kfd)"
     return True, found
@@ -67,14 +67,14 @@ def _obstacle(sdk: Path, environ: Mapping[str, str]) -> str | None:
 def _find_sdk(environ: Mapping[str, str]) -> Path | None:
     chosen = environ.get(_CHOSEN_SDK, "")
     if "/" in chosen:
-        return Path(chosen) if os.path.isfile(chosen) else None
+        return Path(chosen) if _exists(chosen) else None
     return next(filter(None, map(_sdk_in, _library_folders(environ))), None)
 
 
 def _sdk_in(folder: Path) -> Path | None:
     # Wheels have no links, so the name may carry a version.
     files = (folder / f"{_SDK}{suffix}" for suffix in ("", ".1", ".0"))
-    return next((file.absolute() for file in files if os.path.isfile(file)), None)
+    return next((file.absolute() for file in files if _exists(file)), None)
 
 
 def _library_folders(environ: Mapping[str, str]) -> Iterator[Path]:
@@ -102,7 +102,7 @@ def _release_of_bare_wheel(environ: Mapping[str, str]) -> str | None:
     """The ROCm release that PyTorch's wheel brings, if it brings no SDK with it."""
     for packages in _site_packages(environ):
         torch = packages / "torch"
-        if os.path.isdir(torch):
+        if _exists(torch):
             if _sdk_in(torch / "lib") or not any(torch.glob("lib/libamdhip64*")):
                 return None
             return _first_match(r"(?m)^hip\b.*= *['\"](\d+\.\d+)", torch / "version.py")
@@ -115,6 +115,11 @@ def _rocm_release(sdk: Path) -> str | None:
 
 def _sdk_version(sdk: Path) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\.(\d+)", sdk.resolve().name)))
+
+
+def _exists(path: Path | str) -> bool:
+    # `Path.exists` raises for a folder that may not be entered.
+    return os.access(path, os.F_OK)
 
 
 def _first_match(pattern: str, file: Path) -> str | None:
