@@ -13,7 +13,7 @@
 #define REQUIRE(condition) \
   if (!(condition)) fprintf(stderr, "stand-in SDK: not %s\n", #condition), abort()
 #define PUT(base, offset, type, value) (*(type*)((char*)(base) + (offset)) = (type)(value))
-#define GET(base, offset, type) (*(type*)((char*)(base) + (offset)))
+#define GET(base, offset, type) (*(__typeof__(type)*)((char*)(base) + (offset)))
 
 enum { KINDS = 40, OPERATIONS = 1024, CONTEXT = 77, BUFFER = 99, MOST_RECORDS = 1 << 16 };
 static enum { NEW, INITIALISING, RUNNING, FINALISED } phase;
