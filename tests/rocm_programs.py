@@ -18,7 +18,7 @@ def library(name, *flags):
 def install(folder, sdk=SDK):
     """Puts ROCm's libraries in the folder, with the SDK under that name, or without it."""
     folder.mkdir(parents=True)
-    beside = "-Wl,-rpath,$ORIGIN"
+    beside = "-Wl,--disable-new-dtags,-rpath,$ORIGIN"
     register = library("register", "-Wl,-soname,librocprofiler-register.so", beside)
     shutil.copy(register, folder / "librocprofiler-register.so")
     shutil.copy(library("runtime", register, beside), folder / "libamdhip64.so")

@@ -29,7 +29,9 @@ def played(parent, *program, status=0, **choices):
 
 
 def names(trace, kind):
-    return [n for (n,) in tuples(trace, f"select name from spans where kind = '{kind}' order by start")]
+    return [
+        n for (n,) in tuples(trace, f"select name from spans where kind = '{kind}' order by start")
+    ]
 
 
 @pytest.mark.parametrize("version", [400, 500, 600, 10000, 10201])
@@ -37,7 +39,7 @@ def test_each_version_gives_the_same_recording(version, tmp_path, babeltrace2):
     done, folder = play(tmp_path, "everything", version=version, env={"HSA_XNACK": 1})
     assert (done.returncode, done.stdout, done.stderr) == (3, "finished\n", "")
     trace = longpole.load(folder)
-    assert problem_codes(trace.stats()) == set()
+    assert problem_codes(trace.stats()) == {}
 
     late = "select full_name, track_name, dur, bytes from spans where device is not null"
     assert sorted(tuples(trace, late)) == [
@@ -71,8 +73,8 @@ def test_each_version_gives_the_same_recording(version, tmp_path, babeltrace2):
     assert code.read_bytes() == CODE
     [(args,)] = tuples(trace, "select args from args join spans using (id) where name = 'axpy'")
     assert json.loads(args) == {
-        **{"grid": [1024, 2, 1], "workgroup": [256, 1, 1], "queue": 1, "code_object": code.name},
-        **{"lds_bytes": 4096, "scratch_bytes": 24, "vgprs": 40, "accum_vgprs": 4, "sgprs": 16},
+        "grid": [1024, 2, 1], "workgroup": [256, 1, 1], "queue": 1, "code_object": code.name,
+        "lds_bytes": 4096, "scratch_bytes": 24, "vgprs": 40, "accum_vgprs": 4, "sgprs": 16,
     }
     listed = babeltrace2(folder)
     assert (listed.returncode, listed.stdout.count(" kernel: ")) == (0, 2)
@@ -92,7 +94,9 @@ def test_special_and_reused_handles_mean_different_streams(tmp_path):
     trace = played(tmp_path, "streams", version=600)
     kernels = "select name, track, device from spans where kind = 'kernel'"
     places = set(tuples(trace, kernels))
-    assert len(places) == len({name for name, _, _ in places}) == len({t for _, t, _ in places}) == 7
+    assert (
+        len(places) == len({name for name, _, _ in places}) == len({t for _, t, _ in places}) == 7
+    )
     assert [name for name, _, device in places if device == 1] == ["null of GPU 1"]
     assert tuples(trace, "select track_name from spans where name = 'plain HSA'") == [
         ("GPU 0 queue 3",)
@@ -129,7 +133,10 @@ def test_ranks_agree_on_communicators_and_share_code_objects(tmp_path):
         join spans s on s.correlation = o.correlation and s.rank = t.rank
         where o.operation = 'collective' and s.kind = 'kernel'"""
     rows = tuples(trace, served)
-    assert Counter(name for name, _, _ in rows) == {"ncclDevKernel_world": 4, "ncclDevKernel_part": 2}
+    assert Counter(name for name, _, _ in rows) == {
+        "ncclDevKernel_world": 4,
+        "ncclDevKernel_part": 2,
+    }
     # Both are in the first, and each is alone in its part.
     assert len({(name, group) for name, _, group in rows}) == len({row[2] for row in rows}) == 3
     calls = Counter(name for name in names(trace, "api") if name.startswith("nccl"))
@@ -141,7 +148,7 @@ def test_work_is_kept_by_when_it_was_launched(tmp_path):
     trace = played(tmp_path, "pausing", version=400)
     assert names(trace, "kernel") == ["launched before", "launched after"]
     flags = "select stream, event from operations where operation = 'stream flags'"
-    assert tuples(trace, flags) == [(1, 0)]
+    assert tuples(trace, flags) == [(0, 0), (1, 0)]
 
 
 def test_a_killed_program_keeps_its_work_and_its_blocking_call(tmp_path):
@@ -179,7 +186,12 @@ def test_kept_plus_lost_is_what_the_sdk_gave(when_full, tmp_path):
 @pytest.mark.parametrize(
     ("options", "kinds", "some", "none"),
     [
-        ("--calls hsa_* --calls hipGet*", "api copy kernel op range", "hipGetLastError", "hipStreamC"),
+        (
+            "--calls hsa_* --calls hipGet*",
+            "api copy kernel op range",
+            "hipGetLastError",
+            "hipStreamC",
+        ),
         ("--sources hsa", "api copy kernel op", "hsa_signal_store_screlease", "hip"),
         ("--sources roctx", "range", "step", "hip"),
         ("--kinds kernel,paging", "kernel op", "page migration", "hip"),
@@ -206,14 +218,7 @@ def test_the_driver_is_not_asked_for_events_where_that_would_abort(tmp_path):
 
 
 def test_the_usual_calls_are_those_that_the_wait_rules_know(tmp_path):
-    calls = """hipMemcpy2D hipDrvMemcpy3D hipMemcpyDtoH_spt hipMemsetD8 hipLaunchByPtr hipFree
-    hipExtLaunchMultiKernelMultiDevice hipLaunchHostFunc hipEventRecordWithFlags hipCtxSynchronize
-    hipStreamQuery_spt hipFreeHost hipFreeArray hipFreeAsync hipHostFree hipMallocManaged
-    hipMallocAsync hipMallocFromPoolAsync hipExtMallocWithFlags hipHostMalloc hipHostAlloc
-    hipExtHostAlloc hipMemAllocPitch hipGraphAddMemcpyNode hipGetDevice hipEventElapsedTime
-    hipStreamIsCapturing hipMemGetInfo __hipPushCallConfiguration hsa_memory_copy hsa_queue_create
-    hsa_amd_memory_async_copy_on_engine hsa_amd_signal_wait_any hsa_signal_group_wait_any_relaxed
-    hsa_signal_load_relaxed hsa_signal_store_relaxed""".split()
+    calls = ["hipMemcpy2D", "hipDrvMemcpy3D", "hipMemcpyDtoH_spt", "hipMemsetD8", "hipLaunchByPtr", "hipFree", "hipExtLaunchMultiKernelMultiDevice", "hipLaunchHostFunc", "hipEventRecordWithFlags", "hipCtxSynchronize", "hipStreamQuery_spt", "hipFreeHost", "hipFreeArray", "hipFreeAsync", "hipHostFree", "hipMallocManaged", "hipMallocAsync", "hipMallocFromPoolAsync", "hipExtMallocWithFlags", "hipHostMalloc", "hipHostAlloc", "hipExtHostAlloc", "hipMemAllocPitch", "hipGraphAddMemcpyNode", "hipGetDevice", "hipEventElapsedTime", "hipStreamIsCapturing", "hipMemGetInfo", "__hipPushCallConfiguration", "hsa_memory_copy", "hsa_queue_create", "hsa_amd_memory_async_copy_on_engine", "hsa_amd_signal_wait_any", "hsa_signal_group_wait_any_relaxed", "hsa_signal_load_relaxed", "hsa_signal_store_relaxed"]
     used = {"name": np.arange(len(calls)), "kind": np.full(len(calls), Kind.API)}
     known = [call for call, role in zip(calls, roles_of(calls, used), strict=True) if role]
     assert names(played(tmp_path, "each_call", *calls), "api") == known

@@ -86,10 +86,14 @@ def roctx(request, tmp_path_factory):
         file.write_bytes(library("roctx").read_bytes())
         return str(file), [file]
     folder = os.path.dirname(request.param)  # noqa: PTH120
-    return request.param, [request.param, f"-Wl,-rpath,{folder}"] if folder else [f"-l:{request.param}"]
+    return request.param, [request.param, f"-Wl,-rpath,{folder}"] if folder else [
+        f"-l:{request.param}"
+    ]
 
 
-@pytest.mark.parametrize("script", [BY_HANDLE, BY_PLUGIN, BESIDE_ROCTRACER], ids=["handle", "plugin", "roctracer"])
+@pytest.mark.parametrize(
+    "script", [BY_HANDLE, BY_PLUGIN, BESIDE_ROCTRACER], ids=["handle", "plugin", "roctracer"]
+)
 def test_ranges_of_a_library_that_is_opened_later(script, roctx, tmp_path):
     file, flags = roctx
     plugin = compiled(MARKING, "-shared", "-fPIC", *flags)
@@ -170,12 +174,16 @@ def test_the_tool_is_named_only_with_a_usable_sdk(system, tmp_path):
     assert added(ROCPROFILER_REGISTER_ENABLED="0") == {}
     assert rocm.environment(tmp_path, system) == {}
     (tmp_path / "lib" / SDK).unlink()
-    (tmp_path / "lib" / SDK).symlink_to((tmp_path / "lib" / f"{SDK}.0.6.0").rename(tmp_path / f"{SDK}.2.0.0"))
+    (tmp_path / "lib" / SDK).symlink_to(
+        (tmp_path / "lib" / f"{SDK}.0.6.0").rename(tmp_path / f"{SDK}.2.0.0")
+    )
     assert added() == {}
 
 
 @pytest.mark.parametrize(("release", "is_lent"), [("6.4", True), ("6.3", False)])
-def test_a_wheel_is_lent_the_sdk_of_its_own_release(release, is_lent, system, tmp_path, monkeypatch):
+def test_a_wheel_is_lent_the_sdk_of_its_own_release(
+    release, is_lent, system, tmp_path, monkeypatch
+):
     torch = tmp_path / "site-packages" / "torch"
     (torch / "lib").mkdir(parents=True)
     (torch / "lib" / "libamdhip64.so").touch()

@@ -81,5 +81,8 @@ def test_a_replayed_sample_reads_as_the_sample_does(sample, version, samples, tm
         return [finding["title"] for finding in trace.report()["findings"]]
 
     assert diagnosis(recorded) == diagnosis(direct)
-    paths = [Counter({(r["kind"], r["name"]): r["ns"] for r in t.path()["rows"]}) for t in (direct, recorded)]
+    paths = [
+        Counter({(r["kind"], r["name"]): r["ns"] for r in t.path()["rows"]})
+        for t in (direct, recorded)
+    ]
     assert (paths[0] - paths[1]).total() < paths[0].total() // 100

@@ -207,7 +207,9 @@ def replay(rocm, path):
     steps = []
     for call in calls:
         steps.append((call["start"], 1, -call["dur"], call["depth"], True, call))
-        steps.append((call["start"] + call["dur"], int(not call["dur"]), 1, -call["depth"], False, call))
+        steps.append(
+            (call["start"] + call["dur"], int(not call["dur"]), 1, -call["depth"], False, call)
+        )
 
     def play(is_start, call):
         if not is_start:

@@ -1,5 +1,5 @@
-// A stand-in for librocprofiler-sdk.so. It knows offsets, not structs, and aborts where the real one
-// would. stand_in.py gives it its version and names, and makes the payloads and records.
+// A stand-in for librocprofiler-sdk.so. It knows offsets, not structs, and aborts where the real
+// one would. stand_in.py gives it its version and names, and makes the payloads and records.
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -176,14 +176,14 @@ int rocprofiler_set_api_table(void) {
   return 0;
 }
 
-#define CALL_BACK(bytes, kind_at)                                                             \
-  do {                                                                                        \
-    struct record {                                                                           \
-      uint64_t words[bytes / 8];                                                              \
-    } record = {{CONTEXT, gettid(), correlation}};                                            \
-    memcpy((char*)&record + kind_at, (int[]){kind, operation, call_phase}, 12);               \
-    memcpy((char*)&record + kind_at + 16, &payload, 8);                                       \
-    ((void (*)(struct record, uint64_t*, void*))services[kind].callback)(record, user_data,   \
+#define CALL_BACK(bytes, kind_at)                                                              \
+  do {                                                                                         \
+    struct record {                                                                            \
+      uint64_t words[bytes / 8];                                                               \
+    } record = {{CONTEXT, gettid(), correlation}};                                             \
+    memcpy((char*)&record + kind_at, (int[]){kind, operation, call_phase}, 12);                \
+    memcpy((char*)&record + kind_at + 16, &payload, 8);                                        \
+    ((void (*)(struct record, uint64_t*, void*))services[kind].callback)(record, user_data,    \
                                                                          services[kind].data); \
   } while (0)
 

@@ -28,7 +28,10 @@ def _buffer(data):
 class Rocm:
     def __init__(self, folder, version, calls=()):
         self.version, self.folder = version, folder
-        self._callbacks, self._buffers = layouts.callback_kinds(version), layouts.buffer_kinds(version)
+        self._callbacks, self._buffers = (
+            layouts.callback_kinds(version),
+            layouts.buffer_kinds(version),
+        )
         names = dict.fromkeys([*layouts.ARGUMENTS, *_OTHER_CALLS.split(), *calls])
         # The numbers differ between versions, and in the last one they pass 512.
         self._operations = {kind: [] for kind in self._callbacks}
@@ -61,7 +64,9 @@ class Rocm:
     def _call_back(self, kind, name, phase, correlation, payload, kept):
         if self.is_traced and kind in self._callbacks:
             numbers = self._callbacks.index(kind), self._operations[kind].index(name), phase
-            self.sdk.stand_in_call_back(*numbers, c_uint64(correlation), payload, ctypes.byref(kept))
+            self.sdk.stand_in_call_back(
+                *numbers, c_uint64(correlation), payload, ctypes.byref(kept)
+            )
 
     def enter(self, name, **arguments):
         """Gives the function that ends the call."""
@@ -139,7 +144,9 @@ class Rocm:
         source = GPUS[gpu] if direction in (3, 4) else HOST
         fields = {"i12": direction, "q40": start, "q48": end, "q56": target, "q64": source}
         record_size = 80 if self.version < layouts.V10 else 96
-        self.add_record("MEMORY_COPY", packed(record_size, **self._correlations(10), **fields, q72=size))
+        self.add_record(
+            "MEMORY_COPY", packed(record_size, **self._correlations(10), **fields, q72=size)
+        )
 
     def launch(self, symbol, duration, after=0, by="hipLaunchKernel", gpu=0, **arguments):
         """Gives the time at which the kernel ends."""

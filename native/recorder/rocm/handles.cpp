@@ -52,12 +52,14 @@ struct Handles {
     const bool is_legacy = handle <= abi::kLegacyStream;
     HipStream& made = streams[key] = is_legacy && thread_device == 0 ? HipStream{0} : new_stream();
     if (is_legacy) facts[made.number].is_legacy = true;
-    if (handle == abi::kPerThreadStream) state_flags(made, true);
+    if (handle <= abi::kPerThreadStream) state_flags(made, !is_legacy);
     return made;
   }
 
+  // Flags also tell a reader that the calls state all waits, so that it guesses none.
   static void state_flags(const HipStream& stream, bool is_blocking) {
-    if (stream.number == kUnknown) return;
+    const bool has_calls = settings().has_source("hip") && settings().has_kind("api");
+    if (stream.number == kUnknown || !has_calls) return;
     state_for_good({Operation::STREAM_FLAGS, 0, stream.number, is_blocking});
   }
 
