@@ -13,7 +13,10 @@ EXPORTS = {
         *("InitializeInjection", "InitializeInjectionNvtx2", "InitializeInjectionNvtxExtension"),
         *("cuptiActivityEnable", "cuptiActivityRegisterCallbacks"),
         *("cuptiSubscribe", "cuptiSubscribe_v2"),
+        *("longpole_rocm_configure", "rocprofiler_register_library_api_table", "__gmon_start__"),
+        *("roctxMarkA", "roctxRangePushA", "roctxRangePop", "roctxRangeStartA", "roctxRangeStop"),
     },
+    "liblongpole-rocm.so": {"rocprofiler_configure"},
 }
 C_LIBRARY = re.compile(r"lib(c|m|dl|rt|pthread|gcc_s|longpole)\.so.*|ld-linux.*")
 

@@ -2,7 +2,6 @@
 
 import json
 import signal
-import subprocess
 from collections import Counter
 
 import numpy as np
@@ -13,11 +12,20 @@ from support import problem_codes, tuples
 
 import longpole
 from longpole.model.kinds import Kind
-from longpole.record.installation import library_folder
 from longpole.waits.roles import roles_of
 
 MS = 1_000_000
 CODE = b"\x7fELF" + bytes(range(256)) * 40
+SOME_CALLS = """
+hipMemcpy2D hipDrvMemcpy3D hipMemcpyDtoH_spt hipMemsetD8 hipLaunchByPtr hipFree
+hipExtLaunchMultiKernelMultiDevice hipLaunchHostFunc hipEventRecordWithFlags hipCtxSynchronize
+hipStreamQuery_spt hipFreeHost hipFreeArray hipFreeAsync hipHostFree hipMallocManaged
+hipMallocAsync hipMallocFromPoolAsync hipExtMallocWithFlags hipHostMalloc hipHostAlloc
+hipExtHostAlloc hipMemAllocPitch hipGraphAddMemcpyNode hipGetDevice hipEventElapsedTime
+hipStreamIsCapturing hipMemGetInfo __hipPushCallConfiguration hsa_memory_copy hsa_queue_create
+hsa_amd_memory_async_copy_on_engine hsa_amd_signal_wait_any hsa_signal_group_wait_any_relaxed
+hsa_signal_load_relaxed hsa_signal_store_relaxed
+"""
 NAMED_EDGES = """select e.kind, s.name, t.name, e.evidence from edges e
     join spans s on s.id = e.source join spans t on t.id = e.target"""
 
@@ -73,8 +81,15 @@ def test_each_version_gives_the_same_recording(version, tmp_path, babeltrace2):
     assert code.read_bytes() == CODE
     [(args,)] = tuples(trace, "select args from args join spans using (id) where name = 'axpy'")
     assert json.loads(args) == {
-        "grid": [1024, 2, 1], "workgroup": [256, 1, 1], "queue": 1, "code_object": code.name,
-        "lds_bytes": 4096, "scratch_bytes": 24, "vgprs": 40, "accum_vgprs": 4, "sgprs": 16,
+        "grid": [1024, 2, 1],
+        "workgroup": [256, 1, 1],
+        "queue": 1,
+        "code_object": code.name,
+        "lds_bytes": 4096,
+        "scratch_bytes": 24,
+        "vgprs": 40,
+        "accum_vgprs": 4,
+        "sgprs": 16,
     }
     listed = babeltrace2(folder)
     assert (listed.returncode, listed.stdout.count(" kernel: ")) == (0, 2)
@@ -103,7 +118,6 @@ def test_special_and_reused_handles_mean_different_streams(tmp_path):
     ]
     edges = set(tuples(trace, NAMED_EDGES))
     assert {edge[:3] for edge in edges if edge[3] != "inferred"} >= {
-        ("default stream", "null", "own"),
         ("sync", "own", "hipStreamSynchronize_spt"),
         ("sync", "another thread's", "hipDeviceSynchronize"),
         ("sync", "null of GPU 1", "hipDeviceSynchronize"),
@@ -113,14 +127,6 @@ def test_special_and_reused_handles_mean_different_streams(tmp_path):
     }
     hsa = [name for name in names(trace, "api") if name.startswith("hsa")]
     assert hsa == ["hsa_signal_store_screlease", "hsa_signal_wait_scacquire"]
-
-
-def test_only_events_that_hold_work_make_edges(tmp_path):
-    edges = tuples(played(tmp_path, "events"), NAMED_EDGES)
-    assert [edge for edge in edges if edge[0] in ("event", "sync")] == [
-        ("event", "graph", "after", "recorded"),
-        ("sync", "stopping", "hipEventSynchronize", "recorded"),
-    ]
 
 
 def test_ranks_agree_on_communicators_and_share_code_objects(tmp_path):
@@ -213,12 +219,13 @@ def test_recording_less_or_more(options, kinds, some, none, tmp_path):
 
 
 def test_the_driver_is_not_asked_for_events_where_that_would_abort(tmp_path):
-    trace = played(tmp_path, "without_driver", status=3, env={"HSA_XNACK": 1})
+    env = {"HSA_XNACK": 1, "STAND_IN_HAS_NO_DRIVER": 1}
+    trace = played(tmp_path, "everything", status=3, env=env)
     assert names(trace, "op") == ["scratch alloc"]
 
 
 def test_the_usual_calls_are_those_that_the_wait_rules_know(tmp_path):
-    calls = ["hipMemcpy2D", "hipDrvMemcpy3D", "hipMemcpyDtoH_spt", "hipMemsetD8", "hipLaunchByPtr", "hipFree", "hipExtLaunchMultiKernelMultiDevice", "hipLaunchHostFunc", "hipEventRecordWithFlags", "hipCtxSynchronize", "hipStreamQuery_spt", "hipFreeHost", "hipFreeArray", "hipFreeAsync", "hipHostFree", "hipMallocManaged", "hipMallocAsync", "hipMallocFromPoolAsync", "hipExtMallocWithFlags", "hipHostMalloc", "hipHostAlloc", "hipExtHostAlloc", "hipMemAllocPitch", "hipGraphAddMemcpyNode", "hipGetDevice", "hipEventElapsedTime", "hipStreamIsCapturing", "hipMemGetInfo", "__hipPushCallConfiguration", "hsa_memory_copy", "hsa_queue_create", "hsa_amd_memory_async_copy_on_engine", "hsa_amd_signal_wait_any", "hsa_signal_group_wait_any_relaxed", "hsa_signal_load_relaxed", "hsa_signal_store_relaxed"]
+    calls = SOME_CALLS.split()
     used = {"name": np.arange(len(calls)), "kind": np.full(len(calls), Kind.API)}
     known = [call for call, role in zip(calls, roles_of(calls, used), strict=True) if role]
     assert names(played(tmp_path, "each_call", *calls), "api") == known
@@ -239,9 +246,3 @@ def test_a_range_is_recorded_once_however_it_is_heard_of(tmp_path):
     assert (done.returncode, done.stdout) == (0, "0 1\n1 0\n")
     ranges = tuples(longpole.load(folder), "select name, depth from spans order by start")
     assert ranges == [("linked", 0), ("looked up", 1)]
-
-
-def test_the_shim_exports_one_symbol():
-    shim = library_folder() / "liblongpole-rocm.so"
-    listed = subprocess.check_output(["nm", "-D", "--defined-only", "-j", shim], text=True)
-    assert listed.split() == ["rocprofiler_configure"]

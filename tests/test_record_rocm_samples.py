@@ -1,4 +1,4 @@
-"""Replays real rocprofv3 traces through the stand-in SDK, and compares with reading them directly."""
+"""Replays real rocprofv3 traces through the stand-in SDK, and compares the two readings."""
 
 import json
 from collections import Counter

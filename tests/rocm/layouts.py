@@ -106,7 +106,7 @@ def scratch(version, operation, agent, start, end):
 
 
 def paging(version, node, start, end, size):
-    """A migration from the host, a fault and an eviction, all in that time, and then an unmapping."""
+    """A migration from the host, a fault and an eviction in that time, then an unmapping."""
     agent, host, first = 7000 + node, 7000, 0x7F00_0000_0000
     after = first + size
     if version >= V10:

@@ -9,6 +9,7 @@ import struct
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import layouts
 from stand_in import GPUS, Rocm, address
@@ -49,10 +50,6 @@ def everything(rocm):
     sys.exit(3)
 
 
-def without_driver(rocm):
-    everything(rocm)
-
-
 def streams(rocm):
     """Each kernel is named after the stream that it should be shown on."""
     rocm.launch("null", MS, stream=0)
@@ -86,13 +83,13 @@ def events(rocm):
     """On B, only the kernel `after` has anything to wait for."""
     for stream in (A, B):
         rocm.call("hipStreamCreateWithFlags", made=stream, flags=1)
-    end = rocm.launch("before", MS, stream=A)
+    rocm.now = rocm.launch("before", MS, stream=A)
     rocm.call("hipEventRecord", event=EVENT, stream=A)
     rocm.call("hipEventDestroy", event=EVENT)
     rocm.call("hipStreamWaitEvent", event=EVENT, stream=B)
-    end = rocm.launch("after a new event", MS, end, stream=B)
+    rocm.now = rocm.launch("after a new event", MS, stream=B)
 
-    end = rocm.launch("before", MS, end, stream=A)
+    rocm.now = rocm.launch("before", MS, stream=A)
     rocm.call("hipStreamBeginCapture", stream=A)
     rocm.call("hipLaunchKernel", stream=A)
     rocm.call("hipEventRecord", event=EVENT, stream=A)
@@ -100,13 +97,13 @@ def events(rocm):
     rocm.call("hipEventRecord", event=EVENT + 8, stream=B)
     rocm.call("hipStreamWaitEvent", event=EVENT + 8, stream=A)
     rocm.call("hipStreamEndCapture", stream=A)
-    end = rocm.launch("after a capture", MS, end, stream=B)
+    rocm.now = rocm.launch("after a capture", MS, stream=B)
 
-    end = rocm.launch("graph", MS, end, by="hipGraphLaunch", stream=A)
+    end = rocm.launch("graph", MS, by="hipGraphLaunch", stream=A)
     rocm.call("hipEventRecord", event=EVENT, stream=A)
     rocm.call("hipStreamWaitEvent", event=EVENT, stream=B)
-    end = rocm.launch("after", MS, end, stream=B)
-    end = rocm.launch("stopping", MS, end, by="hipExtLaunchKernel", stream=A, event=EVENT)
+    rocm.now = rocm.launch("after", MS, end, stream=B)
+    end = rocm.launch("stopping", MS, by="hipExtLaunchKernel", stream=A, event=EVENT)
     rocm.call("hipEventSynchronize", event=EVENT, until=end)
 
 
@@ -201,8 +198,7 @@ def each_call(rocm, *calls):
 
 def replay(rocm, path):
     """Takes calls with their GPU work, and plays each on its own thread at its own time."""
-    with open(path) as file:
-        calls = json.load(file)
+    calls = json.loads(Path(path).read_text())
     shift = rocm.now + MS - min(call["start"] for call in calls)
     steps = []
     for call in calls:
@@ -233,8 +229,7 @@ if __name__ == "__main__":
     folder, version, program, *given = sys.argv[1:]
     used = given if program == "each_call" else []
     if program == "replay":
-        with open(given[0]) as listed:
-            used = [call["name"] for call in json.load(listed)]
-    if program == "without_driver":
+        used = [call["name"] for call in json.loads(Path(given[0]).read_text())]
+    if "STAND_IN_HAS_NO_DRIVER" in os.environ:
         ctypes.c_int.in_dll(ctypes.CDLL(None), "stand_in_has_driver").value = 0
     globals()[program](Rocm(folder, int(version), used), *given)
