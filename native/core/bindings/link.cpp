@@ -26,25 +26,33 @@ Feed<Row> feed(nb::handle batches) {
 ProcessInput process_input(nb::handle process) {
   std::vector<Feed<SpanRow>> spans;
   for (const nb::handle batches : process.attr("spans")) spans.push_back(feed<SpanRow>(batches));
+  std::vector<Feed<OperationRow>> operations;
+  for (const nb::handle batches : process.attr("operations"))
+    operations.push_back(feed<OperationRow>(batches));
+  const auto states = [&](const char* what) {
+    return nb::cast<bool>(process.attr("stated").attr(what));
+  };
   return {to_vector<int32_t>(process.attr("tracks")),
           std::move(spans),
-          feed<OperationRow>(nb::object(process.attr("operations"))),
+          std::move(operations),
           nb::cast<size_t>(process.attr("lookahead_rows")),
           nb::cast<int64_t>(process.attr("queue_depth")),
           nb::cast<bool>(process.attr("host_is_traced")),
           nb::cast<bool>(process.attr("hides_syncs")),
           nb::cast<Time>(process.attr("gpu_unused_until")),
-          nb::cast<Time>(process.attr("sched_end"))};
+          nb::cast<Time>(process.attr("sched_end")),
+          {states("waits"), states("full_queues"), states("handoffs")}};
 }
 
 nb::dict link(const std::string& tape_path, const nb::dict& rules, const nb::list& processes,
               const nb::dict& collectives) {
-  Linker linker(tape_path,
-                {to_vector<Role>(rules["roles"]), to_vector<int32_t>(rules["path_names"]),
-                 to_vector<uint8_t>(rules["submits"]), to_vector<TrackType>(rules["types"]),
-                 to_vector<Standing>(rules["standings"]), to_vector<int32_t>(rules["devices"]),
-                 to_vector<int64_t>(rules["streams"]), to_vector<uint8_t>(rules["default_streams"]),
-                 to_vector<uint8_t>(rules["scheduled"])});
+  Linker linker(
+      tape_path,
+      {to_vector<Role>(rules["roles"]), to_vector<int32_t>(rules["path_names"]),
+       to_vector<uint8_t>(rules["submits"]), to_vector<ThreadCall>(rules["thread_calls"]),
+       to_vector<TrackType>(rules["types"]), to_vector<Standing>(rules["standings"]),
+       to_vector<int32_t>(rules["devices"]), to_vector<int64_t>(rules["streams"]),
+       to_vector<uint8_t>(rules["default_streams"]), to_vector<uint8_t>(rules["scheduled"])});
   for (const nb::handle process : processes) linker.add_process(process_input(process));
   linker.add_collectives(to_vector<int64_t>(collectives["id"]),
                          to_vector<int64_t>(collectives["number"]),

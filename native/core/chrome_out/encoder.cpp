@@ -204,7 +204,7 @@ void Encoder::add(const OperationRow& row) {
   argument("awaited_stream", row.awaited_stream, kUnknown);
   argument("awaited_correlation", row.awaited_correlation, kUnknown);
   end_arguments();
-  if (row.operation == Operation::CALL || row.operation == Operation::COLLECTIVE) return;
+  if (row.operation < Operation::FLOW_OUT || row.operation > Operation::WAKE_OUT) return;
   const bool ends = row.operation == Operation::FLOW_IN || row.operation == Operation::WAKE_IN;
   add_flow(!ends, "wake up", (row.event & (kWakeUpBit - 1)) | kWakeUpBit, at);
 }

@@ -9,6 +9,8 @@ namespace {
 
 // Smaller pageable uploads are staged at once, without waiting for their stream.
 constexpr int64_t kStagedBytes = 64 << 10;
+// So many launches in a row do not outlast their work by chance.
+constexpr int64_t kSerialLaunches = 8;
 
 // Of work that was done when the call returned: the last to end inside it, else the likeliest.
 // Work that the host has already waited for is an unlikely reason to wait again.
@@ -30,6 +32,11 @@ const WorkRef* awaited_among(const std::vector<WorkRef>& candidates, const SpanR
   return last ? last : likeliest;
 }
 
+void mark_synced(Work& work) {
+  work.synced = true;
+  work.stream->synced_until = std::max(work.stream->synced_until, work.submitted);
+}
+
 }  // namespace
 
 void StreamRules::must_wait(const SpanRow& span, Dependencies dependencies,
@@ -39,14 +46,14 @@ void StreamRules::must_wait(const SpanRow& span, Dependencies dependencies,
     if (late > (dependency.hypothesis == 0 ? kDrift : kRounding)) continue;
     if (late > kRounding) ++scribe_.problems["ends_after_sync"];
     dependency.kind = EdgeKind::SYNC;
-    dependency.source->synced |= dependency.hypothesis == 0;
+    if (dependency.hypothesis == 0) mark_synced(*dependency.source);
     host_waits.push_back(std::move(dependency));
   }
 }
 
 void StreamRules::sync_event(const SpanRow& span, const Call& call, Dependencies& host_waits) {
   Dependencies captured;
-  if (!find_recorded(call, captured)) {
+  if (!find_recorded(call, captured) && !stated_.waits) {
     // It waits for a record, not for the tail of the record's stream.
     std::vector<WorkRef> candidates = blind_wait(call).candidates;
     if (!records_.empty())
@@ -63,11 +70,17 @@ void StreamRules::sync_event(const SpanRow& span, const Call& call, Dependencies
   must_wait(span, std::move(captured), host_waits);
 }
 
+Dependencies StreamRules::awaited_in(const Stream& stream, Evidence evidence) {
+  Dependencies tail = stream.tail(EdgeKind::SYNC, evidence);
+  if (stream.is_default) std::ranges::move(default_stream_waits(stream), std::back_inserter(tail));
+  return tail;
+}
+
 void StreamRules::sync_stream(Caller& caller, const SpanRow& span, const Call& call,
                               Dependencies& host_waits) {
   Stream* stream = streams_.of_key(call.stream);
   Evidence evidence = Evidence::RECORDED;
-  if (!stream) {
+  if (!stream && !stated_.waits) {
     std::vector<WorkRef> tails;
     for (const auto* streams : {&caller.recent, &recent_}) {
       for (const Stream* recent : *streams) {
@@ -82,9 +95,7 @@ void StreamRules::sync_stream(Caller& caller, const SpanRow& span, const Call& c
     if (work && !stream->last) must_wait(span, {{*work}}, host_waits);
   }
   if (!stream) return;
-  Dependencies tail = stream->tail(EdgeKind::SYNC, evidence);
-  if (stream->is_default)
-    std::ranges::move(default_stream_waits(*stream), std::back_inserter(tail));
+  Dependencies tail = awaited_in(*stream, evidence);
   // Copies whose stream is unknown, and waits that no launch has followed, are likely this one's.
   std::vector<BlindWait> waits = std::exchange(caller.blind_waits, {});
   waits.insert(waits.end(), stream->blind_waits.begin(), stream->blind_waits.end());
@@ -99,18 +110,25 @@ void StreamRules::sync_stream(Caller& caller, const SpanRow& span, const Call& c
   must_wait(span, std::move(tail), host_waits);
 }
 
-void StreamRules::sync_device(const Caller& caller, const SpanRow& span, Dependencies& host_waits) {
+// Where the call does not name its device, it is one that drained during it, or the one last used.
+int32_t StreamRules::synced_device(const Caller& caller, const SpanRow& span, const Call& call) {
+  const Stream* named = stated_.waits ? streams_.of_key(call.stream) : nullptr;
+  if (named && named->track >= 0) return named->device;
   const std::vector<Stream*>& recent = caller.recent.empty() ? recent_ : caller.recent;
-  if (recent.empty()) return;
-  // The call does not name its device: it is one that drained during it, or the one last used.
   std::vector<WorkRef> tails;
   for (const Stream* stream : recent) tails.push_back(stream->longest);
   for (const Stream* stream : streams_.with_work()) {
     if (stream->longest) tails.push_back(stream->longest);
   }
   const WorkRef* drained = awaited_among(tails, span);
-  const int32_t device = drained ? (*drained)->stream->device : recent[0]->device;
-  for (const Stream* stream : streams_.with_work()) {
+  return drained ? (*drained)->stream->device : recent[0]->device;
+}
+
+void StreamRules::sync_device(const Caller& caller, const SpanRow& span, const Call& call,
+                              Dependencies& host_waits) {
+  if (recent_.empty()) return;
+  const int32_t device = synced_device(caller, span, call);
+  for (const Stream* stream : streams_.in_use()) {
     if (stream->device == device)
       must_wait(span, stream->tail(EdgeKind::SYNC, Evidence::IMPLIED), host_waits);
   }
@@ -121,7 +139,7 @@ void StreamRules::free_memory(const SpanRow& span, int32_t context, Dependencies
   if (recent_.empty()) return;
   const int32_t hypothesis = scribe_.hypothesis(EdgeKind::SYNC, 0, context);
   Dependencies tails;
-  for (const Stream* stream : streams_.with_work()) {
+  for (const Stream* stream : streams_.in_use()) {
     if (stream->device != recent_[0]->device) continue;
     for (Dependency& tail : stream->tail(EdgeKind::SYNC, Evidence::IMPLIED, hypothesis)) {
       if (tail.source->end() > span.end() + kRounding)
@@ -144,13 +162,16 @@ WorkRef StreamRules::work_ending_in(Time from, Time until) const {
   return found;
 }
 
-void StreamRules::block_for(const SpanRow& span, const WorkRef& work,
-                            Dependencies& host_waits) const {
+void StreamRules::block_for(const SpanRow& span, const WorkRef& work, Dependencies& host_waits) {
   const Role call = scribe_.role(span), route = scribe_.role(work->span);
   const Time late = work->end() - span.end();
+  launches_outlasting_work_ = late <= kRounding ? launches_outlasting_work_ + 1 : 0;
   if (call == Role::GRAPH_LAUNCH || work->span.start > span.end() + kRounding) return;
-  const bool seen_to_wait = span.dur >= 50 * kMicrosecond && work->span.dur >= 10 * kMicrosecond &&
-                            late <= kRounding && -late < span.dur / 2;
+  const bool is_worth_a_guess =
+      !stated_.waits || span.dur >= kLargeDelay || launches_outlasting_work_ >= kSerialLaunches;
+  const bool seen_to_wait = is_worth_a_guess && span.dur >= 50 * kMicrosecond &&
+                            work->span.dur >= 10 * kMicrosecond && late <= kRounding &&
+                            -late < span.dur / 2;
   bool blocks = false, may_block = false;
   if (call == Role::COPY_CALL || call == Role::ASYNC_COPY_CALL) {
     const bool waited_in_queue = work->span.start - span.start > kLongestLatency;
@@ -164,7 +185,7 @@ void StreamRules::block_for(const SpanRow& span, const WorkRef& work,
         route != Role::PINNED_COPY && waited_in_queue && late <= 0 && -late < kLongestLatency;
   }
   if (!blocks && !may_block && !seen_to_wait) return;
-  work->synced = late <= kRounding;
+  if (late <= kRounding) mark_synced(*work);
   const bool is_copy = work->span.kind == Kind::COPY || call != Role::LAUNCH;
   host_waits.push_back({work, is_copy ? EdgeKind::BLOCKING_COPY : EdgeKind::SYNC,
                         blocks ? Evidence::IMPLIED : Evidence::INFERRED});

@@ -8,7 +8,7 @@ namespace {
 // Sources this far apart leave no doubt about which one an operation waited for.
 constexpr Time kClearMargin = 20 * kMicrosecond;
 constexpr Time kSlowestTypicalLag = 50 * kMicrosecond;
-constexpr size_t kLagSamples = 4096, kMostUnpassed = 8;
+constexpr size_t kLagSamples = 4096;
 
 Time least_gap(const std::vector<Edge>& edges) {
   return edges.empty() ? kNever : std::ranges::min(edges, {}, &Edge::gap).gap;
@@ -18,7 +18,7 @@ Time least_gap(const std::vector<Edge>& edges) {
 
 void DevicePoints::start(const WorkRef& work, const Thread* early_caller) {
   const SpanRow& span = work->span;
-  work->stream = &streams_.of_track(span.track);
+  if (!work->has_stated_order) work->stream = &streams_.of_track(span.track);
   work->context = scribe_.enter(work->context, span);
   scribe_.contexts[work->context].self += span.dur;
 
@@ -37,8 +37,9 @@ void DevicePoints::start(const WorkRef& work, const Thread* early_caller) {
     ++scribe_.problems[has_call ? "starts_before_launch" : "missing_launch"];
   }
   const Dependencies after = std::exchange(work->after, {});
-  follow_stream(work);
+  if (!work->has_stated_order) follow_stream(work);
   for (const Dependency& dependency : after) add_edge(edges_, dependency, span.start);
+  if (work->has_stated_order) follow_stated_order(work, after);
   explain_late_start(*work);
   sample_lag();
 
@@ -70,7 +71,7 @@ void DevicePoints::start(const WorkRef& work, const Thread* early_caller) {
 // Work that overlaps its predecessor is tied to it start to start and end to end, unless it was
 // only just launched, in which case the queue simply let both run.
 void DevicePoints::follow_stream(const WorkRef& work) {
-  std::vector<WorkRef>& unpassed = work->stream->unpassed;
+  const std::vector<WorkRef>& unpassed = work->stream->unpassed;
   const bool just_launched = least_gap(edges_) < kClearMargin;
   for (const WorkRef& before : unpassed) {
     const Dependency order{before, EdgeKind::STREAM, Evidence::IMPLIED};
@@ -79,15 +80,32 @@ void DevicePoints::follow_stream(const WorkRef& work) {
     if (before->ended || leads) add_edge(edges_, order, work->span.start);
     if (!before->ended && leads && before->end() < work->end()) work->after.push_back(order);
   }
-  std::erase_if(unpassed, [](const WorkRef& before) { return before->ended; });
-  if (unpassed.size() == kMostUnpassed) unpassed.erase(unpassed.begin());
-  unpassed.push_back(work);
+  work->stream->add_unpassed(work);
+}
+
+// Such work need not follow what its track shows before it. But the driver may run independent
+// branches on one queue, and the trace may have begun after that queue was given work.
+void DevicePoints::follow_stated_order(const WorkRef& work, const Dependencies& after) {
+  for (const Dependency& dependency : after) {
+    const Work& source = *dependency.source;
+    if (!source.ended && source.end() < work->end()) work->after.push_back(dependency);
+  }
+  Stream& shown = streams_.of_track(work->span.track);
+  const auto follow_if_it_bound = [&](const WorkRef& before) {
+    const Time gap = work->span.start - before->end();
+    if (before->ended && gap < kClearMargin && gap + kRounding < least_gap(edges_)) {
+      add_edge(edges_, {before, EdgeKind::STREAM, Evidence::IMPLIED}, work->span.start);
+    }
+  };
+  if (const WorkRef before = std::exchange(shown.last_node, work)) follow_if_it_bound(before);
+  if (!shown.unpassed.empty()) follow_if_it_bound(shown.unpassed.back());
+  if (work->stream == &shown) shown.add_unpassed(work);
 }
 
 // Work that starts long after all its known sources, and just as other work ends, waited for it.
 void DevicePoints::explain_late_start(const Work& work) {
   const Time late = least_gap(edges_);
-  if (!last_ended_ || late < 2 * kClearMargin) return;
+  if (!last_ended_ || late < (stated_.waits ? kLargeDelay : 2 * kClearMargin)) return;
   const Time gap = work.span.start - last_ended_->end();
   const bool is_close = gap <= std::clamp(late / 10, kClearMargin, kLongestLatency);
   const bool could_be_awaited =

@@ -13,11 +13,13 @@ using Collectives = FlatMap<std::shared_ptr<Collective>>;
 // Writes the starts and ends of one process's GPU work.
 class DevicePoints {
  public:
-  DevicePoints(Scribe& scribe, Streams& streams, Collectives& collectives, bool host_is_traced)
+  DevicePoints(Scribe& scribe, Streams& streams, Collectives& collectives, bool host_is_traced,
+               Stated stated)
       : scribe_(scribe),
         streams_(streams),
         collectives_(collectives),
-        host_is_traced_(host_is_traced) {}
+        host_is_traced_(host_is_traced),
+        stated_(stated) {}
 
   // `early_caller` is the thread whose call for this work has not handed it over yet, if any.
   void start(const WorkRef& work, const Thread* early_caller);
@@ -29,6 +31,7 @@ class DevicePoints {
 
  private:
   void follow_stream(const WorkRef& work);
+  void follow_stated_order(const WorkRef& work, const Dependencies& after);
   void explain_late_start(const Work& work);
   void sample_lag();
   void arrive(const WorkRef& work);
@@ -37,6 +40,7 @@ class DevicePoints {
   Streams& streams_;
   Collectives& collectives_;
   bool host_is_traced_;
+  Stated stated_;
   std::vector<Edge> edges_;
   WorkRef last_ended_;
   int64_t running_ = 0;

@@ -12,6 +12,7 @@ struct OpenSpan {
   int32_t context = kUntraced;
   std::shared_ptr<Launch> launch;  // where the call hands over its work at its end
   bool found_queue_full = false;
+  int64_t release = kUnknown;  // the flow that ends it
 };
 
 struct Thread {
@@ -22,6 +23,7 @@ struct Thread {
   int64_t last_span = kUnknown;
   std::vector<OpenSpan> open;
   int32_t root = kUntraced;  // the context of the thread that it works for
+  Time root_until = kNever;
   Caller caller;
   Dependencies waits;  // of its outermost open call
   size_t calls_open = 0;
@@ -36,7 +38,8 @@ struct Thread {
   const Thread* joiner = nullptr;       // who waited for it to finish, and will start it again
   const Thread* waker = nullptr;
   Time woken = kLongAgo;
-  bool is_working = false;  // it has just started a span whose name says nothing of waiting
+  bool is_working = false;     // it has just started a span whose name says nothing of waiting
+  Time asks_until = kLongAgo;  // it is releasing a thread, and will then wait until this time
   bool never_woke = false;
   bool serves = false;  // its work is known to be asked for by a thread that then blocks
 

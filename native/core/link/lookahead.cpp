@@ -1,19 +1,32 @@
 #include "link/lookahead.hpp"
 
+#include <ranges>
 #include <stdexcept>
 
 namespace longpole {
 namespace {
 
 constexpr size_t kRefillRows = 256;
+constexpr int64_t kLongPollQueries = 1024;
+
+template <class Row>
+std::pair<Feed<Row>*, Time> earliest(std::vector<Feed<Row>>& feeds) {
+  std::pair<Feed<Row>*, Time> first{nullptr, kNever};
+  for (Feed<Row>& feed : feeds) {
+    if (feed.next_start() < first.second) first = {&feed, feed.next_start()};
+  }
+  return first;
+}
 
 }  // namespace
 
 Lookahead::Lookahead(const Scribe& scribe, const std::vector<int32_t>& tracks,
-                     std::vector<Feed<SpanRow>> spans, Feed<OperationRow> operations, size_t rows)
+                     std::vector<Feed<SpanRow>> spans, std::vector<Feed<OperationRow>> operations,
+                     Stated stated, size_t rows)
     : scribe_(scribe),
       spans_(std::move(spans)),
       operations_(std::move(operations)),
+      stated_(stated),
       rows_(rows),
       launch_order_(scribe.rules, tracks) {}
 
@@ -21,13 +34,9 @@ void Lookahead::fill() {
   const auto held = [this] { return host_rows.size() + works.size() + flows_out.size(); };
   if (exhausted_ || held() >= rows_) return;
   while (held() < rows_ + kRefillRows) {
-    Feed<SpanRow>* first = nullptr;
-    Time start = kNever;
-    for (Feed<SpanRow>& feed : spans_) {
-      if (feed.next_start() < start) first = &feed, start = feed.next_start();
-    }
-    if (operations_.next_start() < start) {
-      add_operation(operations_.take());
+    const auto [first, start] = earliest(spans_);
+    if (const auto [operations, time] = earliest(operations_); time < start) {
+      add_operation(operations->take());
     } else if (first == nullptr) {
       exhausted_ = true;
       return;
@@ -50,7 +59,9 @@ std::shared_ptr<Call>& Lookahead::call_of(int64_t correlation) {
 void Lookahead::add_host_row(const SpanRow& span) {
   const bool on_thread = scribe_.rules.types[span.track] == TrackType::THREAD;
   if (!on_thread && span.kind != Kind::OVERHEAD) return;
+  if (stated_.waits && scribe_.role(span) == Role::QUEUE_FULL) return add_stall(span);
   Track& track = tracks_[span.track];
+  if (stated_.waits && extend_poll(track, span)) return;
   (track.last ? track.last->next_start : track.next_start) = span.start;
   HostRow& row = host_rows.emplace_back(HostRow{span, kNever, std::exchange(track.flow, kUnknown)});
   if (track.last) track.last->next = &row;
@@ -71,6 +82,52 @@ void Lookahead::add_host_row(const SpanRow& span) {
   if (call->launch) call->launch->track = span.track, call->launch->has_call = true;
   row.call = call;
   if (span.correlation == 0) launch_order_.add_call(row.span, call);
+  if (!stated_.full_queues) return;
+  const std::shared_ptr<Call> outer = track.outer_call.lock();
+  if (!outer || outer->end <= span.start) track.outer_call = call;
+}
+
+// A busy loop would fill the lookahead before its end is seen, so its later queries share a row.
+bool Lookahead::extend_poll(Track& track, const SpanRow& query) {
+  HostRow* last = track.last;
+  const Time gap = last ? query.start - last->span.end() : kNever;
+  const bool repeats = scribe_.role(query) == Role::QUERY && query.correlation != 0 && gap >= 0 &&
+                       gap <= kLongestPollInterval && last->span.name == query.name && last->call &&
+                       !last->call->found_done;
+  track.failed_queries = repeats ? track.failed_queries + 1 : 0;
+  if (track.failed_queries < kLongPollQueries) return false;
+  forget(last->span.correlation, last->call.get());
+  last->span.dur = query.end() - last->span.start, last->span.correlation = query.correlation;
+  ++last->repeats, last->between_repeats += gap;
+  last->call = call_of(query.correlation);
+  last->call->end = query.end(), last->call->track = query.track;
+  return true;
+}
+
+// A stall lies within the launch that it held up, on that thread's track or on no thread's.
+void Lookahead::add_stall(const SpanRow& stall) {
+  const bool names_thread = scribe_.rules.types[stall.track] == TrackType::THREAD;
+  tracks_.for_each([&](uint64_t number, const Track& track) {
+    if (names_thread && number != static_cast<uint64_t>(stall.track)) return;
+    const std::shared_ptr<Call> call = track.outer_call.lock();
+    if (call && call->end + kRounding >= stall.end()) call->found_queue_full = true;
+  });
+}
+
+// The first statement about a stream or node holds from the start, however late it is stamped.
+void Lookahead::add_statement(const OperationRow& row) {
+  if (row.operation == Operation::GRAPH_NODE) {
+    for (const WorkRef& work : works | std::views::reverse) {
+      if (work->span.start < row.start) break;
+      if (work->span.track == row.track && work->node == 0) return void(work->node = row.event);
+    }
+  } else if (row.operation == Operation::STREAM_FLAGS &&
+             std::exchange(flagged_streams_[row.stream], true)) {
+    statements.push_back(row);
+  } else {
+    statements.push_front(row);
+    statements.front().start = kLongAgo;
+  }
 }
 
 void Lookahead::add_work(SpanRow span) {
@@ -94,6 +151,16 @@ void Lookahead::add_work(SpanRow span) {
 }
 
 void Lookahead::add_operation(OperationRow row) {
+  if (row.operation >= Operation::STREAM_FLAGS) return add_statement(row);
+  if (row.operation == Operation::WAKE_IN && stated_.handoffs) {
+    Track& track = tracks_[row.track];
+    if (!track.last) {
+      track.release = row.event;
+    } else if (track.last->span.end() >= row.start) {
+      track.last->release = row.event;
+    }
+    return;
+  }
   if (row.operation == Operation::WAKE_IN) {
     if (wakes_.size() == rows_) wakes_.pop_front();
     return wakes_.push_back(row);
@@ -111,8 +178,9 @@ void Lookahead::add_operation(OperationRow row) {
   if (row.correlation == 0 && tracks_[row.track].last_call_start == row.start) {
     row.correlation = tracks_[row.track].last_call;
   }
-  if (row.operation != Operation::CALL || row.correlation == 0) return;
+  if (row.operation == Operation::COLLECTIVE || row.correlation == 0) return;
   const std::shared_ptr<Call> call = call_of(row.correlation);
+  call->found_done |= row.operation == Operation::FOUND_DONE;
   if (call->end == kLongAgo) keep_a_while(row.correlation, call.get());
   if (row.stream != kUnknown) call->stream = row.stream;
   if (row.event != kUnknown) call->event = row.event;

@@ -7,7 +7,6 @@ namespace longpole {
 namespace {
 
 constexpr size_t kMostOpenFlows = 1 << 16;
-constexpr Time kLongestPollInterval = 20 * kMillisecond;
 constexpr int64_t kDeviceFirst = std::numeric_limits<int64_t>::min();
 
 bool only_waits(Role role) { return role >= Role::EVENT_SYNC && role <= Role::SIGNAL_WAIT; }
@@ -19,11 +18,12 @@ ProcessLinker::ProcessLinker(Scribe& scribe, Collectives& collectives, Flows& fl
                              ProcessInput input)
     : scribe_(scribe),
       flows_(flows),
-      lookahead_(scribe, input.tracks, std::move(input.spans), std::move(input.operations),
+      stated_(input.stated),
+      lookahead_(scribe, input.tracks, std::move(input.spans), std::move(input.operations), stated_,
                  input.lookahead_rows),
       streams_(scribe.rules, input.tracks),
-      rules_(scribe, streams_, input.queue_depth),
-      device_(scribe, streams_, collectives, input.host_is_traced),
+      rules_(scribe, streams_, stated_, input.queue_depth),
+      device_(scribe, streams_, collectives, input.host_is_traced, stated_),
       handoffs_(threads_, lookahead_),
       hides_syncs_(input.hides_syncs),
       gpu_unused_until_(input.gpu_unused_until),
@@ -88,8 +88,14 @@ void ProcessLinker::start_span() {
   if (scribe_.role(span) == Role::QUEUE_FULL) note_full_queue(span);
   Thread* thread = thread_for(span);
   if (!thread) return;
+  const auto enter = [&](int32_t parent) {
+    const int32_t context = scribe_.enter(parent, span);
+    scribe_.contexts[context].count += row.repeats;
+    scribe_.contexts[context].total -= row.between_repeats;
+    return context;
+  };
   if (row.in_poll && span.start < thread->polls_until) {
-    scribe_.enter(scribe_.contexts[thread->context()].parent, span);
+    enter(scribe_.contexts[thread->context()].parent);
     if (row.call) lookahead_.retire(row, false);
     return;
   }
@@ -99,18 +105,32 @@ void ProcessLinker::start_span() {
   edges_.clear();
   // A new thread is woken without having been blocked.
   const bool is_new = span.kind == Kind::SCHED && thread->last == kLongAgo;
-  wake(*thread, span.start, is_new ? lookahead_.take_wake(span.track, span.start) : row.flow,
-       is_delegated);
+  const ThreadCall call = thread_call(span);
+  if (stated_.handoffs) {
+    resume(*thread, row);
+  } else {
+    wake(*thread, span.start, is_new ? lookahead_.take_wake(span.track, span.start) : row.flow,
+         is_delegated);
+  }
   add_waits(*thread, span.start, false);
   explain_silence(*thread, span.start);
-  const int32_t context = scribe_.enter(thread->context(), span);
+  const int32_t context = enter(thread->context());
+  if (span.kind == Kind::API) {
+    auto& statements = lookahead_.statements;
+    for (; !statements.empty() && statements[0].start <= span.end(); statements.pop_front())
+      rules_.learn(statements[0]);
+  }
   if (scribe_.role(span) == Role::QUERY && !row.in_poll) await_polled(*thread, row);
+  if (call == ThreadCall::WAITS && !row.in_poll) await_retried(*thread, row);
   const Time handover = span.kind == Kind::API ? make_call(*thread, row, context) : kNever;
   std::shared_ptr<Launch> launch = handover == kNever ? nullptr : row.call->launch;
   const bool at_start = handover == span.start && span.dur > 0;
   write(*thread, span.start, span.id, Side::START, at_start ? &launch->anchor : nullptr);
 
   thread->open.push_back({span, context, handover == span.end() ? launch : nullptr});
+  thread->open.back().found_queue_full =
+      row.call && row.call->found_queue_full && submits(scribe_.role(span));
+  thread->open.back().release = row.release;
   thread->calls_open += span.kind == Kind::API;
   thread->is_working = scribe_.role(span) != Role::AWAITS;
   const auto schedule = [&](Time time, std::shared_ptr<Launch> inside) {
@@ -152,6 +172,10 @@ Time ProcessLinker::make_call(Thread& thread, HostRow& row, int32_t context) {
   }
   // A nested call is how the outer one does its job, and must not count twice.
   switch (is_outermost || scribe_.role(outer->span) == Role::NONE ? role : Role::NONE) {
+    case Role::LAUNCH:
+      // One of HIP's launches takes an event to record after its kernel.
+      if (stated_.waits && call.event != kUnknown) rules_.record_event(thread.caller, call);
+      break;
     case Role::EVENT_RECORD:
       rules_.record_event(thread.caller, call);
       break;
@@ -165,7 +189,7 @@ Time ProcessLinker::make_call(Thread& thread, HostRow& row, int32_t context) {
       rules_.sync_stream(thread.caller, span, call, thread.waits);
       break;
     case Role::DEVICE_SYNC:
-      rules_.sync_device(thread.caller, span, thread.waits);
+      rules_.sync_device(thread.caller, span, call, thread.waits);
       thread.caller.blind_waits.clear();
       break;
     case Role::FREE:
@@ -178,29 +202,6 @@ Time ProcessLinker::make_call(Thread& thread, HostRow& row, int32_t context) {
     lookahead_.retire(row, submits(role) && (call.works.empty() || role == Role::GRAPH_LAUNCH));
   }
   return handover;
-}
-
-// Queries repeated until some work ends are one wait, so the first is stretched over them all.
-void ProcessLinker::await_polled(Thread& thread, HostRow& first) {
-  if (thread.standing == Standing::BYSTANDER || thread.calls_open > 0) return;
-  const HostRow *previous = nullptr, *last = &first;
-  int polls = 1;
-  for (HostRow* row = first.next; row; row = row->next, ++polls) {
-    const SpanRow& query = row->span;
-    if (query.name != first.span.name || query.depth != first.span.depth ||
-        query.start - last->span.end() > kLongestPollInterval) {
-      break;
-    }
-    row->in_poll = true;
-    previous = std::exchange(last, row);
-  }
-  if (polls < 3 || last->span.end() - first.span.start < kLongestLatency) return;
-  if (const WorkRef work = rules_.work_ending_in(previous->span.start, last->span.end())) {
-    work->synced = true;
-    thread.waits.push_back({work, EdgeKind::SYNC});
-    thread.polls_until = last->span.end();
-    first.span.dur = last->span.end() - first.span.start;
-  }
 }
 
 // A wait ends at the first point after its source, which may lie in a nested call. One whose
@@ -224,6 +225,8 @@ void ProcessLinker::explain_long_call(const Thread& thread, const SpanRow& span)
   const Role role = scribe_.role(span);
   if (role == Role::DEVICE_SYNC && !work->has_launch()) {
     add_edge(edges_, {work, EdgeKind::SYNC, Evidence::IMPLIED}, span.end());
+  } else if (stated_.waits && role != Role::SIGNAL_WAIT && late < kLargeDelay) {
+    return;
   } else if (only_waits(role)
                  ? late > 30 * kMicrosecond && gap < late / 2
                  : late > kLongestLatency && gap < std::max(late / 50, 30 * kMicrosecond) &&
@@ -259,18 +262,30 @@ void ProcessLinker::end_span(Thread& thread, int64_t id, Time time) {
   const SpanRow& span = open->span;
   const bool is_call = span.kind == Kind::API;
   const bool is_off_cpu = span.kind == Kind::SCHED;
-  wake(thread, time, is_off_cpu ? lookahead_.take_wake(thread.track, time) : kUnknown, false);
+  const ThreadCall call = thread_call(span);
+  if (!stated_.handoffs) {
+    wake(thread, time, is_off_cpu ? lookahead_.take_wake(thread.track, time) : kUnknown, false);
+  } else if (call != ThreadCall::NONE) {
+    const int64_t flow = std::max(open->release, lookahead_.take_release(thread.track));
+    take_release(thread, time, flow, call == ThreadCall::WAITS && thread.open.size() == 1);
+  }
   add_waits(thread, time, is_call && thread.calls_open == 1);
   if (open->found_queue_full && edges_.empty()) {
     const WorkRef& work = device_.last_ended();
-    if (work && work->end() > span.start) add_edge(edges_, {work, EdgeKind::FULL_QUEUE}, time);
+    if (work && work->end() > span.start)
+      add_edge(
+          edges_,
+          {work, EdgeKind::FULL_QUEUE, stated_.waits ? Evidence::RECORDED : Evidence::INFERRED},
+          time);
   }
   is_call ? explain_long_call(thread, span) : explain_silence(thread, time);
   write(thread, time, id, Side::END, open->launch ? &open->launch->anchor : nullptr,
         is_call && only_waits(scribe_.role(span)) && time > gpu_unused_until_);
 
   // A worker's outer frames stay open until the profiler stops, long after its last work.
-  const bool lingers = span.kind == Kind::FUNCTION && !streams_.with_work().empty();
+  // So do the waits of an idle pool.
+  const bool lingers =
+      call != ThreadCall::NONE || (span.kind == Kind::FUNCTION && !streams_.with_work().empty());
   // A kernel trace stops with most threads asleep, and those did not end the run.
   thread.never_woke |= is_off_cpu && time >= sched_end_;
   if (!thread.never_woke &&
@@ -303,7 +318,13 @@ void ProcessLinker::start_flow() {
     return;
   // Flows that never arrive would pile up.
   if (flows_.size() == kMostOpenFlows) flows_ = {};
-  const auto& anchor = flows_[flow.event] = std::make_shared<Anchor>();
+  const auto anchor = std::make_shared<Anchor>();
+  if (stated_.handoffs) {
+    const int32_t caller = scribe_.contexts[(*thread)->context()].parent;
+    releases_[flow.event] = {anchor, caller, (*thread)->asks_until};
+  } else {
+    flows_[flow.event] = anchor;
+  }
   edges_.clear();
   const int64_t span = is_in_a_span ? (*thread)->open.back().span.id : (*thread)->last_span;
   write(**thread, flow.start, span, Side::INSIDE, anchor.get());

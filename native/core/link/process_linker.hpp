@@ -11,13 +11,14 @@ using Flows = FlatMap<std::shared_ptr<Anchor>>;
 struct ProcessInput {
   std::vector<int32_t> tracks;
   std::vector<Feed<SpanRow>> spans;
-  Feed<OperationRow> operations;
+  std::vector<Feed<OperationRow>> operations;
   size_t lookahead_rows;
   int64_t queue_depth;
   bool host_is_traced;
   bool hides_syncs;
   Time gpu_unused_until;  // a sync that ends sooner had nothing to wait for
   Time sched_end;
+  Stated stated;
 };
 
 // Goes through one process in order of time, and writes each point with the edges into it.
@@ -45,14 +46,30 @@ class ProcessLinker {
     }
   };
 
+  // Where a thread let others go on. Any number of them may.
+  struct Release {
+    std::shared_ptr<Anchor> anchor;
+    // Where the main thread then waited for them, and until when.
+    int32_t asker = kUntraced;
+    Time until = kLongAgo;
+  };
+
   void start_span();
   void start_work();
   void start_flow();
   void take_due();
   void end_span(Thread& thread, int64_t id, Time time);
   void wake(Thread& thread, Time time, int64_t flow, bool is_delegated);
+  void resume(Thread& thread, const HostRow& row);
+  void take_release(Thread& thread, Time time, int64_t flow, bool was_idle);
+  ThreadCall thread_call(const SpanRow& span) const {
+    const bool may_be = stated_.handoffs && span.kind == Kind::FUNCTION;
+    return may_be ? scribe_.rules.thread_calls[span.name] : ThreadCall::NONE;
+  }
   Time make_call(Thread& thread, HostRow& row, int32_t context);
   void await_polled(Thread& thread, HostRow& first);
+  void await_found_done(Thread& thread, HostRow& first);
+  void await_retried(Thread& thread, HostRow& first);
   void add_waits(Thread& thread, Time time, bool call_ends);
   void note_full_queue(const SpanRow& stall);
   void explain_long_call(const Thread& thread, const SpanRow& span);
@@ -63,6 +80,8 @@ class ProcessLinker {
 
   Scribe& scribe_;
   Flows& flows_;
+  Stated stated_;
+  RecentMap<Release> releases_{1 << 14};
   Lookahead lookahead_;
   Streams streams_;
   StreamRules rules_;
@@ -76,6 +95,7 @@ class ProcessLinker {
   std::vector<Edge> edges_;
   Thread* active_ = nullptr;
   int64_t started_ = 0;
+  Time first_point_ = kNever;
 };
 
 }  // namespace longpole

@@ -24,12 +24,23 @@ struct Context {
   }
 };
 
+// What a span of the recorder's source `threads` does. Numbered as in waits/threads.py.
+enum class ThreadCall : uint8_t { NONE, WAITS, RELEASES };
+
+// What a process's trace states, which then need not be guessed.
+struct Stated {
+  bool waits = false;        // the streams and events of its calls, and the flags of its streams
+  bool full_queues = false;  // which launches found the queue full
+  bool handoffs = false;     // which thread released which
+};
+
 // What the wait rules are told about a trace.
 struct LinkRules {
   std::vector<Role> roles;          // by name
   std::vector<int32_t> path_names;  // by name: the name under which it stands in call paths
   std::vector<uint8_t> submits;     // by name: the Kind of GPU work that a call submits, if any
-  std::vector<TrackType> types;     // by track, as are the rest
+  std::vector<ThreadCall> thread_calls;  // by name
+  std::vector<TrackType> types;          // by track, as are the rest
   std::vector<Standing> standings;
   std::vector<int32_t> devices;
   std::vector<int64_t> streams;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "link/graph_edges.hpp"
 #include "link/streams.hpp"
 
 namespace longpole {
@@ -8,8 +9,11 @@ namespace longpole {
 // and what a call waits for. Where the trace does not say, call order and timing decide.
 class StreamRules {
  public:
-  StreamRules(Scribe& scribe, Streams& streams, int64_t queue_depth)
-      : scribe_(scribe), streams_(streams), queue_depth_(queue_depth) {}
+  StreamRules(Scribe& scribe, Streams& streams, Stated stated, int64_t queue_depth)
+      : scribe_(scribe), streams_(streams), stated_(stated), queue_depth_(queue_depth) {}
+
+  // Takes a stream's flags or a graph's edge.
+  void learn(const OperationRow& statement);
 
   // Queues a call's work. Gives the time at which the call hands it over.
   Time submit(Caller& caller, const SpanRow& span, Call& call, Dependencies& host_waits);
@@ -19,35 +23,49 @@ class StreamRules {
   // Each adds what the host waits for in `span`.
   void sync_event(const SpanRow& span, const Call& call, Dependencies& host_waits);
   void sync_stream(Caller& caller, const SpanRow& span, const Call& call, Dependencies& host_waits);
-  void sync_device(const Caller& caller, const SpanRow& span, Dependencies& host_waits);
+  void sync_device(const Caller& caller, const SpanRow& span, const Call& call,
+                   Dependencies& host_waits);
   void free_memory(const SpanRow& span, int32_t context, Dependencies& host_waits);
+  void must_wait(const SpanRow& span, Dependencies dependencies, Dependencies& host_waits);
+  // The work that a query saw to be complete.
+  Dependencies found_done(const Call& query);
   // The work, marked by a record or last in its stream, that ends first after `from`, by `until`.
   WorkRef work_ending_in(Time from, Time until) const;
   // `span` is the outermost call, which may be what blocks for work that a nested one submits.
-  void block_for(const SpanRow& span, const WorkRef& work, Dependencies& host_waits) const;
+  void block_for(const SpanRow& span, const WorkRef& work, Dependencies& host_waits);
 
  private:
   void queue(Caller& caller, const WorkRef& work);
   void link_graph(const std::vector<WorkRef>& nodes);
+  Stream* stream_of(const Call& call);
+  bool has_stated_order(const std::vector<WorkRef>& works, const Stream& home);
+  void link_nodes(const std::vector<WorkRef>& nodes, Stream& home);
+  void count_action(Stream& stream);
+  Dependencies awaited_in(const Stream& stream, Evidence evidence);
+  int32_t synced_device(const Caller& caller, const SpanRow& span, const Call& call);
   int32_t blocking_hypothesis(const Stream& one, const Stream& other);
   Dependencies default_stream_waits(const Stream& stream);
   void order_with_default_stream(Work& work);
   void queue_marker(Stream& stream);
   void order_with_engine(const Caller& caller, Work& work);
   void resolve_blind_waits(std::vector<BlindWait>& waits, Work& work);
-  void fill_queue(Stream& stream, const SpanRow& span, const WorkRef& work,
-                  Dependencies& host_waits);
+  void fill_queue(Stream& stream, const SpanRow& span, const Call& call, Dependencies& host_waits);
+  std::optional<Evidence> stated_stall(Stream& stream, const SpanRow& span, const Call& call,
+                                       const Work& finished, int64_t queued_at_start);
   bool resolve_blind_wait(const BlindWait& wait, Work& work);
   void suppose(Work& work, const WorkRef& source, EdgeKind kind, int32_t hypothesis);
   bool find_recorded(const Call& call, Dependencies& captured);
   BlindWait blind_wait(const Call& call);
-  void must_wait(const SpanRow& span, Dependencies dependencies, Dependencies& host_waits);
 
   Scribe& scribe_;
   Streams& streams_;
+  Stated stated_;
+  GraphEdges graph_edges_;
   int64_t queue_depth_;
   int64_t actions_ = 0;
-  std::vector<Stream*> recent_;  // of all threads, latest first
+  int64_t last_turn_ = 0;                 // the last action of a stream that may take turns
+  int64_t launches_outlasting_work_ = 0;  // in a row
+  std::vector<Stream*> recent_;           // of all threads, latest first
   FlatMap<Dependencies> events_;
   FlatMap<const Stream*> usual_streams_;  // by the context of an event sync
   // Latest first; each has the last work of its thread's recent streams.

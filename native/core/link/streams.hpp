@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
+#include <optional>
 
 #include "link/work.hpp"
 
@@ -14,10 +16,12 @@ struct BlindWait {
 };
 
 struct Stream {
-  int32_t track = -1;  // none where it never runs work
+  int32_t track = -1;      // none where it never runs work
+  bool is_in_use = false;  // though it has no track
   int32_t device = -1;
   bool is_default = false;
-  bool is_engine = false;  // a copy engine, fed by streams that the trace does not name
+  bool is_engine = false;           // a copy engine, fed by streams that the trace does not name
+  std::optional<bool> is_blocking;  // it takes turns with the legacy default stream
 
   // As the host sees it.
   WorkRef last, longest;  // they differ where work in one queue overlaps
@@ -30,9 +34,14 @@ struct Stream {
   int64_t last_action = 0;  // launches, records and waits are numbered across all streams
   int64_t launches = 0;
   int64_t depth = 0;
+  bool depth_is_stated = false;
+  Time synced_until = kLongAgo;  // when the last work that the host waited for was submitted
 
   // As the GPU runs it.
   std::vector<WorkRef> unpassed;  // started work that no later work has waited out
+  WorkRef last_node;              // the last work on its track whose order is stated
+
+  bool may_take_turns() const { return is_default || is_blocking != false; }
 
   // The work that an event recorded now would capture.
   Dependencies tail(EdgeKind kind, Evidence evidence, int32_t hypothesis = 0) const {
@@ -44,6 +53,33 @@ struct Stream {
     if (last) tail.push_back({last, kind, evidence, hypothesis});
     if (longest != last) tail.push_back({longest, kind, evidence, hypothesis});
     return tail;
+  }
+
+  void add_unpassed(const WorkRef& work) {
+    constexpr size_t kMostUnpassed = 8;
+    std::erase_if(unpassed, [](const WorkRef& before) { return before->ended; });
+    if (unpassed.size() == kMostUnpassed) unpassed.erase(unpassed.begin());
+    unpassed.push_back(work);
+  }
+
+  void hold(Dependency dependency) {
+    constexpr size_t kMostHeld = 64;
+    // Later work of a stream stands for its earlier work, but a graph's node not for another.
+    const auto covers = [](const Dependency& later, const Dependency& earlier) {
+      const Work &one = *later.source, &other = *earlier.source;
+      return one.stream == other.stream && one.end() >= other.end() &&
+             (one.node == 0 || &one == &other) &&
+             (later.hypothesis == 0 || later.hypothesis == earlier.hypothesis);
+    };
+    std::erase_if(held, [&](const Dependency& each) { return covers(dependency, each); });
+    const auto covers_it = [&](const Dependency& each) { return covers(each, dependency); };
+    if (std::ranges::any_of(held, covers_it)) return;
+    if (held.size() < kMostHeld) return held.push_back(std::move(dependency));
+    const auto end_of_node = [](const Dependency& each) {
+      return each.source->node != 0 ? each.source->end() : kNever;
+    };
+    Dependency& first_done = *std::ranges::min_element(held, {}, end_of_node);
+    if (end_of_node(first_done) < dependency.source->end()) first_done = std::move(dependency);
   }
 };
 
@@ -75,6 +111,7 @@ class Streams {
       by_key_[rules.streams[track]] = &stream;
       with_work_.push_back(&stream);
     }
+    in_use_ = with_work_;
   }
 
   Stream& of_track(int32_t track) { return **by_track_.find(track); }
@@ -89,10 +126,15 @@ class Streams {
   }
 
   const std::vector<Stream*>& with_work() const { return with_work_; }
+  // Those, and the streams without a track that can hold others up.
+  const std::vector<Stream*>& in_use() const { return in_use_; }
+  void use(Stream& stream) {
+    if (stream.track < 0 && !std::exchange(stream.is_in_use, true)) in_use_.push_back(&stream);
+  }
 
  private:
   std::deque<Stream> all_;
-  std::vector<Stream*> with_work_;
+  std::vector<Stream*> with_work_, in_use_;
   FlatMap<Stream*> by_track_, by_key_;
 };
 

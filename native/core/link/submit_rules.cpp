@@ -7,8 +7,7 @@
 namespace longpole {
 namespace {
 
-constexpr size_t kRecentStreams = 8, kRecordsKept = 32, kRecordsOfAStream = 8, kMostBlindWaits = 32,
-                 kMostHeld = 64;
+constexpr size_t kRecentStreams = 8, kRecordsKept = 32, kRecordsOfAStream = 8, kMostBlindWaits = 32;
 constexpr size_t kForkSearch = 32, kPipelineRounds = 3;
 // A wait that did not bind is kept for one launch in this many: the queue's depth is no surer.
 constexpr int64_t kMilestoneEvery = 16;
@@ -17,19 +16,6 @@ constexpr int64_t kMilestoneEvery = 16;
 bool is_news_to(Stream& stream, const Work& source) {
   const Time* until = stream.awaited_until.find(source.span.track);
   return source.stream != &stream && !(until && *until >= source.submitted);
-}
-
-void hold(Stream& stream, Dependency dependency) {
-  // Later work of a stream stands for its earlier work.
-  const auto covers = [](const Dependency& later, const Dependency& earlier) {
-    return later.source->stream == earlier.source->stream &&
-           later.source->end() >= earlier.source->end() &&
-           (later.hypothesis == 0 || later.hypothesis == earlier.hypothesis);
-  };
-  std::erase_if(stream.held, [&](const Dependency& held) { return covers(dependency, held); });
-  const auto covers_it = [&](const Dependency& held) { return covers(held, dependency); };
-  if (std::ranges::any_of(stream.held, covers_it)) return;
-  if (stream.held.size() < kMostHeld) stream.held.push_back(std::move(dependency));
 }
 
 Time last_source_end(const Work& work) {
@@ -49,13 +35,29 @@ Time StreamRules::submit(Caller& caller, const SpanRow& span, Call& call,
     work->context = call.context;
   }
   const WorkRef& first = works.front();
+  Stream* home = stated_.waits ? stream_of(call) : nullptr;
+  if (!home) {
+    home = first->stream;
+    if (call.stream != kUnknown && !home->is_engine) streams_.learn_key(call.stream, *home);
+  }
+  const bool is_stated = stated_.waits && has_stated_order(works, *home);
+  if (is_stated) {
+    for (const WorkRef& work : works) work->stream = home, work->has_stated_order = true;
+  }
   Stream& stream = *first->stream;
-  if (call.stream != kUnknown && !stream.is_engine) streams_.learn_key(call.stream, stream);
+  const auto follow = [](Stream& later, const Stream& earlier) {
+    if (&later == &earlier) return;
+    for (Dependency& last : earlier.tail(EdgeKind::GRAPH, Evidence::IMPLIED))
+      later.hold(std::move(last));
+  };
 
+  if (home != &stream) queue_marker(*home);
+  follow(stream, *home);
   queue(caller, first);
   const Time ready = last_source_end(*first);
-  link_graph(works);
-  fill_queue(stream, span, works.back(), host_waits);
+  is_stated ? link_nodes(works, stream) : link_graph(works);
+  follow(*home, stream);
+  fill_queue(stream, span, call, host_waits);
   move_to_front(caller.recent, &stream, kRecentStreams);
   move_to_front(recent_, &stream, kRecentStreams);
 
@@ -121,7 +123,7 @@ void StreamRules::link_graph(const std::vector<WorkRef>& nodes) {
     own == tips.end() ? tips.push_back(node) : void(*own = node);
   }
   for (const WorkRef& tip : tips) {
-    if (tip->stream != &home) hold(home, {tip, EdgeKind::GRAPH, Evidence::IMPLIED});
+    if (tip->stream != &home) home.hold({tip, EdgeKind::GRAPH, Evidence::IMPLIED});
   }
   for (const WorkRef& node : nodes) {
     if (node->stream != &home) continue;
@@ -151,8 +153,17 @@ int32_t StreamRules::blocking_hypothesis(const Stream& one, const Stream& other)
 // What that rule makes the stream's next action wait for, beyond what its earlier ones did.
 Dependencies StreamRules::default_stream_waits(const Stream& stream) {
   Dependencies waits;
-  for (const Stream* other : streams_.with_work()) {
-    if (other->last_action <= stream.last_action) continue;
+  if (stream.last_action >= last_turn_ || !stream.may_take_turns()) return waits;
+  for (const Stream* other : streams_.in_use()) {
+    if (other->last_action <= stream.last_action || other->is_default == stream.is_default)
+      continue;
+    if (const auto is_blocking = (stream.is_default ? other : &stream)->is_blocking) {
+      if (!*is_blocking || other->device != stream.device) continue;
+      for (Dependency& wait : other->tail(EdgeKind::DEFAULT_STREAM, Evidence::IMPLIED)) {
+        if (wait.source->stream != &stream) waits.push_back(std::move(wait));
+      }
+      continue;
+    }
     const int32_t hypothesis = blocking_hypothesis(stream, *other);
     if (hypothesis == 0 || scribe_.refuted[hypothesis]) continue;
     for (Dependency& wait : other->tail(EdgeKind::DEFAULT_STREAM, Evidence::INFERRED)) {
@@ -164,22 +175,28 @@ Dependencies StreamRules::default_stream_waits(const Stream& stream) {
   return waits;
 }
 
+void StreamRules::count_action(Stream& stream) {
+  stream.last_action = ++actions_;
+  if (stream.may_take_turns()) last_turn_ = actions_;
+}
+
 void StreamRules::order_with_default_stream(Work& work) {
   for (Dependency& wait : default_stream_waits(*work.stream)) {
     // Only work of the two streams themselves can refute the guess about them.
-    if (wait.hypothesis == blocking_hypothesis(*work.stream, *wait.source->stream)) {
+    if (wait.hypothesis != 0 &&
+        wait.hypothesis == blocking_hypothesis(*work.stream, *wait.source->stream)) {
       suppose(work, wait.source, wait.kind, wait.hypothesis);
     } else if (wait.source->end() <= work.span.start + kRounding) {
       work.after.push_back(std::move(wait));
     }
   }
-  work.stream->last_action = ++actions_;
+  count_action(*work.stream);
 }
 
 // Records and waits take their turn with the default stream, as work does.
 void StreamRules::queue_marker(Stream& stream) {
-  for (Dependency& wait : default_stream_waits(stream)) hold(stream, std::move(wait));
-  stream.last_action = ++actions_;
+  for (Dependency& wait : default_stream_waits(stream)) stream.hold(std::move(wait));
+  count_action(stream);
 }
 
 // A copy whose stream is unknown most likely shares one with its thread's neighbouring work.
@@ -248,26 +265,38 @@ bool StreamRules::resolve_blind_wait(const BlindWait& wait, Work& work) {
 }
 
 // A launch into a full queue returns when earlier work finishes.
-void StreamRules::fill_queue(Stream& stream, const SpanRow& span, const WorkRef& work,
+void StreamRules::fill_queue(Stream& stream, const SpanRow& span, const Call& call,
                              Dependencies& host_waits) {
+  const WorkRef& work = call.works.back();
   if (stream.depth == 0) stream.depth = queue_depth_;
   WorkRef finished;
+  int64_t finished_inside = 0;
   for (; !stream.in_flight.empty() && stream.in_flight.front()->end() <= span.end();
        stream.in_flight.pop_front()) {
     finished = stream.in_flight.front();
+    finished_inside += finished->end() > span.start;
   }
   const auto queued = std::ssize(stream.in_flight);
-  const bool blocked = finished && finished->end() > span.start &&
-                       (queued >= 512 ? span.dur >= 10 * kMicrosecond
-                                      : queued >= 128 && span.dur >= 2 * kLongestLatency &&
-                                            span.end() - finished->end() < span.dur / 4);
-  if (blocked) host_waits.push_back({finished, EdgeKind::FULL_QUEUE});
+  const bool seems_blocked = finished_inside > 0 &&
+                             (!stated_.full_queues || span.dur >= kLargeDelay) &&
+                             (queued >= 512 ? span.dur >= 10 * kMicrosecond
+                                            : queued >= 128 && span.dur >= 2 * kLongestLatency &&
+                                                  span.end() - finished->end() < span.dur / 4);
+  std::optional<Evidence> blocked;
+  if (stated_.full_queues && finished)
+    blocked = stated_stall(stream, span, call, *finished, queued + finished_inside);
+  if (!blocked && seems_blocked) blocked = Evidence::INFERRED;
+  if (blocked) host_waits.push_back({finished, EdgeKind::FULL_QUEUE, *blocked});
   stream.depth = std::max(stream.depth, queued + 1);
 
   auto& milestones = stream.milestones;
   if (!milestones.empty() && milestones.front().first + stream.depth <= stream.launches) {
     const WorkRef& old = milestones.front().second;
-    if (!blocked && old->end() <= span.end()) host_waits.push_back({old, EdgeKind::FULL_QUEUE});
+    const bool adds_nothing = blocked || (stated_.waits && old->submitted <= stream.synced_until);
+    if (!adds_nothing && old->end() <= span.end()) {
+      host_waits.push_back({old, EdgeKind::FULL_QUEUE,
+                            stream.depth_is_stated ? Evidence::IMPLIED : Evidence::INFERRED});
+    }
     milestones.pop_front();
   }
   if (stream.launches++ % kMilestoneEvery == 0) milestones.emplace_back(stream.launches - 1, work);
@@ -275,7 +304,7 @@ void StreamRules::fill_queue(Stream& stream, const SpanRow& span, const WorkRef&
 }
 
 void StreamRules::record_event(Caller& caller, Call& call) {
-  Stream* stream = streams_.of_key(call.stream);
+  Stream* stream = stream_of(call);
   if (stream) {
     queue_marker(*stream);
     call.captured = stream->tail(EdgeKind::EVENT, Evidence::RECORDED);
@@ -283,6 +312,7 @@ void StreamRules::record_event(Caller& caller, Call& call) {
   } else if (call.event != kUnknown) {
     events_.erase(call.event);
   }
+  if (stated_.waits) return;
   // Where its stream is unknown, a record marks the thread's last launch, or else one just before.
   std::vector<WorkRef> marks;
   if (stream && stream->last) marks.push_back(stream->last);
@@ -326,7 +356,15 @@ BlindWait StreamRules::blind_wait(const Call& call) {
 }
 
 void StreamRules::wait_event(Caller& caller, const Call& call) {
-  Stream* stream = streams_.of_key(call.stream);
+  Stream* stream = stream_of(call);
+  if (stated_.waits) {
+    if (!stream) return;
+    queue_marker(*stream);
+    Dependencies captured;
+    find_recorded(call, captured);
+    for (Dependency& dependency : captured) stream->hold(std::move(dependency));
+    return;
+  }
   // A handle that no launch has used yet may stand for any track.
   const bool is_placed = stream && (stream->track >= 0 || call.event == kUnknown);
   if (is_placed) queue_marker(*stream);
@@ -334,7 +372,7 @@ void StreamRules::wait_event(Caller& caller, const Call& call) {
   if (Dependencies captured; !find_recorded(call, captured)) {
     wait = blind_wait(call);
   } else if (is_placed) {
-    for (Dependency& dependency : captured) hold(*stream, std::move(dependency));
+    for (Dependency& dependency : captured) stream->hold(std::move(dependency));
     return;
   } else {
     for (const Dependency& dependency : captured) wait.candidates.push_back(dependency.source);

@@ -15,6 +15,8 @@ using WorkRef = std::shared_ptr<Work>;
 constexpr Time kRounding = 2 * kMicrosecond;
 // A drifting GPU clock puts an end this far after the call that must have waited for it.
 constexpr Time kDrift = kMillisecond;
+// Where a trace states its waits, only a delay this long is worth a guess.
+constexpr Time kLargeDelay = kMillisecond;
 
 struct Dependency {
   WorkRef source;
@@ -43,6 +45,8 @@ struct Call {
   std::shared_ptr<Call> record;  // the call that recorded the event which this one awaits
   Dependencies captured;         // by this call, if it is such a record
   bool made = false;
+  bool found_done = false;
+  bool found_queue_full = false;
   Evidence evidence = Evidence::RECORDED;  // that the work is this call's
 };
 
@@ -63,7 +67,9 @@ struct Work {
   std::shared_ptr<Collective> collective;
   Anchor anchor;  // its start, and then its end
   Time submitted = kNever;
+  int64_t node = 0;  // of a graph
   int32_t context = kUntraced;
+  bool has_stated_order = false;  // `after` is complete, and `stream` need not be its track's
   bool ended = false;
   bool synced = false;  // the host has waited for it
 

@@ -219,7 +219,8 @@ void Writer::add(std::span<const OperationRow> rows) {
   for (OperationRow row : rows) {
     Track& track = tracks_.at(row.track);
     // The ends of flows lie on their threads. The rest would clutter them, and go on a track below.
-    const bool is_flow = row.operation != Operation::CALL && row.operation != Operation::COLLECTIVE;
+    const bool is_flow =
+        row.operation >= Operation::FLOW_OUT && row.operation <= Operation::WAKE_OUT;
     if (!is_flow && !track.records_uuid) {
       const Descriptor records{.name = "runtime records",
                                .description = track.descriptor.description};

@@ -77,16 +77,23 @@ class Totals:
     def by_name(self) -> _Columns: ...
     def by_track(self) -> _Columns: ...
 
+class _Stated(Protocol):
+    waits: bool
+    full_queues: bool
+    handoffs: bool
+
 class _Process(Protocol):
     tracks: _Column
     spans: list[Iterator[_Columns]]
-    operations: Iterator[_Columns]
+    operations: list[Iterator[_Columns]]
     lookahead_rows: int
     queue_depth: int
     host_is_traced: bool
     hides_syncs: bool
     gpu_unused_until: int
     sched_end: int
+    @property
+    def stated(self) -> _Stated: ...
 
 class _Linked(TypedDict):
     blocks: _Columns

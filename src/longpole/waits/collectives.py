@@ -41,7 +41,8 @@ def find_collectives(
 
 def _groups(store: Store, process: int, device: int) -> tuple[Column, Column]:
     """Sorted correlation ids and their communicators, each ending in a -1."""
-    partitions = store.clocks("operations").get((process, device), [])
+    clocks = store.clocks("operations")
+    partitions = clocks.get((process, device), []) + clocks.get((process, None), [])
     batches = store.scan(partitions, ("operation", "correlation", "event"))
     rows = [take(batch, batch["operation"] == Operation.COLLECTIVE) for batch in batches]
     ids = np.concatenate([*(batch["correlation"] for batch in rows), [-1]])

@@ -10,12 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from longpole import _core
-from longpole.model.arrays import Column, Columns, Groups, to_table
+from longpole.model.arrays import Column, Columns, Groups, take, to_table
 from longpole.model.concurrency import read_ahead
 from longpole.model.kinds import Kind, Role
 from longpole.model.problems import Problems
 from longpole.model.progress import Progress
 from longpole.model.tables import UNKNOWN
+from longpole.model.tracks import Clock
 from longpole.model.units import duration
 from longpole.store.manifest import Partition
 from longpole.store.parquet import write_table
@@ -30,7 +31,8 @@ from longpole.waits.roles import (
     roles_of,
     submitted_kinds,
 )
-from longpole.waits.threads import scheduled_tracks, standings_of
+from longpole.waits.stated import FIRST_STATEMENT, Stated, operations_used, stated_by
+from longpole.waits.threads import scheduled_tracks, standings_of, thread_calls_of
 
 LOOKAHEAD_ROWS = 1 << 17
 """How far past a call its GPU work is looked for, in spans of its process."""
@@ -44,7 +46,7 @@ _SPARE_FILES = 256
 class _Process:
     tracks: Column
     spans: list[Iterator[Columns]]
-    operations: Iterator[Columns]
+    operations: list[Iterator[Columns]]
     lookahead_rows: int
     queue_depth: int
     host_is_traced: bool
@@ -52,6 +54,7 @@ class _Process:
     gpu_unused_until: int
     sched_end: int
     """When the scheduler's events stop."""
+    stated: Stated
 
 
 class _Linking:
@@ -65,6 +68,8 @@ class _Linking:
         self.launching: set[int] = set()
         self._process_of = np.array([track.process for track in self.store.tracks], np.int32)
         self._operations = self.store.clocks("operations")
+        self._operations_used = operations_used(self.store)
+        self.thread_calls = thread_calls_of(self.store.names, self.sums)
         self._hides_syncs = hides_syncs(self.store.names)
         self._sched_end = int(self.sums["last_end"][self.sums["kind"] == Kind.SCHED].max(initial=0))
         self._gpu_unused_until = gpu_unused_until(self.store.names, self.roles, self.sums)
@@ -121,8 +126,12 @@ class _Linking:
     def process(self, process: int) -> _Process:
         share = _ALL_LOOKAHEAD_ROWS // len(self.store.processes)
         rows = min(max(share, _LEAST_LOOKAHEAD_ROWS), LOOKAHEAD_ROWS)
-        calls = (self._process_of[self.sums["track"]] == process) & (self.sums["kind"] == Kind.API)
+        sums = take(self.sums, self._process_of[self.sums["track"]] == process)
+        calls = sums["kind"] == Kind.API
         host = (process, None)
+        used = {
+            clock: codes for clock, codes in self._operations_used.items() if clock[0] == process
+        }
         return _Process(
             np.flatnonzero(self._process_of == process).astype(np.int32),
             [
@@ -130,14 +139,24 @@ class _Linking:
                 for clock, partitions in self.clocks.items()
                 if clock[0] == process
             ],
-            self._feed(self._operations.get(host, []), self.shifts.get(host, 0), rows),
+            [
+                self._feed_operations(clock, rows)
+                for clock in used
+                if clock == host or max(used[clock]) >= FIRST_STATEMENT
+            ],
             rows,
-            queue_depth([self.store.names[name] for name in self.sums["name"][calls].tolist()]),
+            queue_depth([self.store.names[name] for name in sums["name"][calls].tolist()]),
             bool(calls.any()),
             self._hides_syncs,
             (self._gpu_unused_until or _LONG_AGO) + self.shifts.get(host, 0),
             self._sched_end + self.shifts.get(host, 0),
+            stated_by(set().union(*used.values()), sums, self.roles, self.thread_calls),
         )
+
+    def _feed_operations(self, clock: Clock, lookahead: int) -> Iterator[Columns]:
+        shift = self.shifts.get(clock, self.shifts.get((clock[0], None), 0))
+        for batch in self._feed(self._operations[clock], shift, lookahead):
+            yield batch if clock[1] is None else take(batch, batch["operation"] >= FIRST_STATEMENT)
 
     def _feed(self, partitions: list[Partition], shift: int, lookahead: int) -> Iterator[Columns]:
         batches = self.store.scan(partitions, batch_rows=max(lookahead // 4, 1))
@@ -170,19 +189,21 @@ def write_graph(totals: Totals, folder: Path, progress: Progress) -> None:
     linking.check_ranks_overlap()
     path_names, folded_names = fold_numbered(store.names, sums)
     tracks = store.tracks
+    processes = [linking.process(process) for process in range(len(store.processes))]
+    with_handoffs = {number for number, each in enumerate(processes) if each.stated.handoffs}
     rules = {
         "roles": linking.roles,
         "path_names": path_names,
         "submits": submitted_kinds(store.names, linking.roles),
+        "thread_calls": linking.thread_calls,
         "types": np.array([track.type for track in tracks], np.uint8),
-        "standings": standings_of(store, sums, linking.roles, linking.launching),
+        "standings": standings_of(store, sums, linking.roles, linking.launching, with_handoffs),
         "devices": np.array([track.device or 0 for track in tracks], np.int32),
         "streams": np.array([UNKNOWN if t.stream is None else t.stream for t in tracks], np.int64),
         "default_streams": np.array([track.default_stream for track in tracks], np.uint8),
         "scheduled": scheduled_tracks(store, sums).astype(np.uint8),
     }
-    processes = [linking.process(process) for process in range(len(store.processes))]
-    _allow_open_files(len(linking.clocks) + len(processes))
+    _allow_open_files(sum(len(each.spans) + len(each.operations) for each in processes))
     with linking.pool:
         linked = _core.link(str(folder / "tape"), rules, processes, matched)
     linking.problems.add_counts(linked["problems"])

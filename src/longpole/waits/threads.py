@@ -1,6 +1,7 @@
 """Tells the threads that drive a run from those that only stand by."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,6 +14,23 @@ _SLEEPS = re.compile(
     r"|(?:clock_nano|nano|u)?sleep|sig(?:timed)?wait(?:info)?|sigsuspend"
     r"|sem_(?:timed|clock)?wait|pthread_(?:cond_(?:timed|clock)?wait|join))"
 )
+WAITS, RELEASES = 1, 2
+"""What a span of the recorder's source `threads` does."""
+_THREAD_CALLS = {
+    WAITS: r"sem_(?:try|timed|clock)?wait|pthread_cond_(?:timed|clock)?wait"
+    r"|pthread_mutex_(?:timed|clock)?lock|pthread_(?:try|timed|clock)?join(?:_np)?|Future\.result",
+    RELEASES: r"sem_post|pthread_(?:create|cond_signal|cond_broadcast|mutex_unlock)"
+    r"|thread (?:start|exit)|Queue\.(?:put|get)|Future\.set_result",
+}
+
+
+def thread_calls_of(names: Sequence[str], sums: Columns) -> Column:
+    calls = np.zeros(len(names), np.uint8)
+    used = set(sums["name"][sums["kind"] == Kind.FUNCTION].tolist())
+    for call, pattern in _THREAD_CALLS.items():
+        fits = re.compile(pattern).fullmatch
+        calls[[name for name in used if fits(names[name])]] = call
+    return calls
 
 
 def _sleeping(store: Store, sums: Columns) -> Column:
@@ -29,8 +47,11 @@ def scheduled_tracks(store: Store, sums: Columns) -> Column:
     return scheduled
 
 
-def standings_of(store: Store, sums: Columns, roles: Column, launching: set[int]) -> Column:
-    """`launching` holds tracks that were seen to launch GPU work, by whatever call."""
+def standings_of(
+    store: Store, sums: Columns, roles: Column, launching: set[int], with_handoffs: set[int]
+) -> Column:
+    """`launching` holds tracks that were seen to launch GPU work, by whatever call, and
+    `with_handoffs` the processes whose hand-offs between threads were recorded."""
     size, track = len(store.tracks), sums["track"]
     driving_roles = [*SUBMIT_ROLES, *SYNC_ROLES, Role.DELEGATED]
     drives = sum_by(track, np.isin(roles[sums["name"]], driving_roles), size) > 0
@@ -55,13 +76,15 @@ def standings_of(store: Store, sums: Columns, roles: Column, launching: set[int]
     is_marked = drives | (sum_by(track, is_work, size) > 0)
     for process, own in threads.items():
         # Beside the program, a kernel trace holds every other process, and Nsight's its launcher.
-        may_stand_by = store.processes[process].source in kernel_traces or sleeping[own].any()
+        is_beside = store.processes[process].source in kernel_traces
+        may_stand_by = is_beside or sleeping[own].any() or process in with_handoffs
         if is_marked.any() and may_stand_by and not is_marked[own].any():
             continue
         has_driver, pid = drives[own].any(), store.processes[process].pid
         for index in own:
             is_helper = store.tracks[index].tid != pid and not scheduled[index]
             idles = has_driver or (is_helper and 2 * sleeping[index] > extent[index])
+            idles &= is_helper or process not in with_handoffs
             if not idles or drives[index] or 2 * working[index] >= extent[index] > 0:
                 standings[index] = Standing.WORKER
         main = max(own, key=lambda t: (standings[t], store.tracks[t].tid == pid, extent[t]))
