@@ -1,5 +1,6 @@
 """Markers for Python programs. Every traced program imports this, so it loads next to nothing."""
 
+import os
 import sys
 from contextlib import nullcontext
 
@@ -8,6 +9,11 @@ from longpole._markers import HAS_RECORDER, Span
 
 if HAS_RECORDER:
     from longpole.record.marker_args import as_json
+
+    if "threads" in os.environ.get("LONGPOLE_SOURCES", "").split():
+        from longpole.record.python_handoffs import follow
+
+        follow()
 
 
 def is_being_compiled() -> bool:
