@@ -36,7 +36,11 @@ file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 list(FILTER sources EXCLUDE REGEX "/(shims|python)/[^/]+$")
 add_recorder_library(longpole ${sources})
 target_include_directories(longpole SYSTEM PRIVATE "${nvidia_include}")
-set_target_properties(longpole PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+# A source's calls into the core are on the hot path, and worth inlining.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT has_link_time_optimiser LANGUAGES CXX)
+set_target_properties(longpole PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP
+                      INTERPROCEDURAL_OPTIMIZATION_RELEASE ${has_link_time_optimiser})
 foreach(source IN LISTS sources)
   string(REGEX MATCH "/([^/]+)/[^/]+$" folder "${source}")
   set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${CMAKE_MATCH_1}")
