@@ -17,7 +17,7 @@
 
 namespace {
 
-constexpr size_t kBufferBytes = ACTIVITY_ONLY ? 8 << 20 : 256 << 10;
+constexpr size_t kBufferBytes = ACTIVITY_ONLY ? 8 << 20 : 2 << 20;
 
 std::atomic<size_t> bytes_taken = 0;
 std::atomic<bool> was_called = false;
@@ -84,8 +84,8 @@ void subscribe() {
       }
     }
   }
-  for (const auto id :
-       {CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED}) {
+  for (const auto id : {CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, CUPTI_CBID_RESOURCE_STREAM_CREATED,
+                        CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED}) {
     cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
   }
 }

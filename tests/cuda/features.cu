@@ -84,20 +84,18 @@ void polling() {
   while (cudaStreamQuery(main_stream) == cudaErrorNotReady) usleep(100);
 }
 
-// A fill, an empty node, and then `fork_and_join` as a graph within the graph.
-cudaGraphExec_t make_graph() {
-  cudaGraph_t inner, outer;
+// A fill, and then `fork_and_join`.
+cudaGraphExec_t make_graph(bool is_nested) {
+  cudaGraph_t captured, outer;
   CHECK(cudaStreamBeginCapture(main_stream, cudaStreamCaptureModeGlobal));
+  CHECK(cudaMemsetAsync(device_bytes, 0, kBytes, main_stream));
   fork_and_join();
-  CHECK(cudaStreamEndCapture(main_stream, &inner));
+  CHECK(cudaStreamEndCapture(main_stream, &captured));
+  cudaGraphNode_t node;
   CHECK(cudaGraphCreate(&outer, 0));
-  const cudaMemsetParams fill{device_bytes, 0, 0, 1, kBytes, 1};
-  cudaGraphNode_t nodes[3];
-  CHECK(cudaGraphAddMemsetNode(&nodes[0], outer, nullptr, 0, &fill));
-  CHECK(cudaGraphAddEmptyNode(&nodes[1], outer, &nodes[0], 1));
-  CHECK(cudaGraphAddChildGraphNode(&nodes[2], outer, &nodes[1], 1, inner));
+  CHECK(cudaGraphAddChildGraphNode(&node, outer, nullptr, 0, captured));
   cudaGraphExec_t executable;
-  CHECK(cudaGraphInstantiate(&executable, outer));
+  CHECK(cudaGraphInstantiate(&executable, is_nested ? outer : captured));
   return executable;
 }
 
@@ -143,10 +141,9 @@ int main(int count, char**) {
   in_range("default streams", default_streams);
   in_range("transfers", transfers);
   in_range("polling", polling);
-  const cudaGraphExec_t graph = make_graph();
-  for (int launch = 0; launch < 2; ++launch) {
-    in_range("graph", [&] { CHECK(cudaGraphLaunch(graph, main_stream)); });
-  }
+  const cudaGraphExec_t graph = make_graph(false), nested = make_graph(true);
+  in_range("graph", [&] { CHECK(cudaGraphLaunch(graph, main_stream)); });
+  in_range("nested graph", [&] { CHECK(cudaGraphLaunch(nested, main_stream)); });
   in_range("driver", driver_calls);
   in_range("unified memory", unified_memory);
   if (count == 1) return 0;

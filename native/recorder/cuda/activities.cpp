@@ -7,8 +7,9 @@ namespace longpole::recorder::cuda {
 namespace {
 
 // A buffer comes back only when all its work has finished, so a kernel that hangs takes the rest
-// of its buffer with it. This is about 1,200 kernels.
-constexpr size_t kActivityBufferBytes = 256 << 10, kMostFreeBuffers = 64;
+// of its buffer with it: at most 1,200 kernels. While buffers fill fast, larger ones cost less.
+constexpr size_t kSmallBufferBytes = 256 << 10, kLargeBufferBytes = 2 << 20, kMostFreeBuffers = 16;
+constexpr Time kFastFill = 25 * kMillisecond;  // of a small one
 
 // CUPTI would otherwise clear each buffer on the thread that launches.
 void promise_cleared_buffers(uint8_t are_cleared) {
@@ -78,15 +79,19 @@ void Activities::disable() {
 }
 
 void Activities::lend(uint8_t** buffer, size_t* size, size_t* most_records) {
-  const Locked locked(lender_->buffers_mutex_);
-  std::vector<uint8_t*>& free = lender_->free_buffers_;
-  *buffer = free.empty() ? static_cast<uint8_t*>(calloc(kActivityBufferBytes, 1)) : free.back();
+  Activities& self = *lender_;
+  const Locked locked(self.buffers_mutex_);
+  const bool is_busy = now() < self.busy_if_asked_before_;
+  const size_t bytes = is_busy ? kLargeBufferBytes : kSmallBufferBytes;
+  self.busy_if_asked_before_ = now() + kFastFill * static_cast<Time>(bytes / kSmallBufferBytes);
+  std::vector<uint8_t*>& free = self.free_buffers_;
+  *buffer = free.empty() ? static_cast<uint8_t*>(calloc(kLargeBufferBytes, 1)) : free.back();
   if (!free.empty()) free.pop_back();
-  *size = *buffer ? kActivityBufferBytes : 0;
+  *size = *buffer ? bytes : 0;
   *most_records = 0;
 }
 
-void Activities::take_back(CUcontext context, uint32_t stream, uint8_t* buffer, size_t,
+void Activities::take_back(CUcontext context, uint32_t stream, uint8_t* buffer, size_t size,
                            size_t filled) {
   if (!buffer) return;
   {
@@ -96,8 +101,10 @@ void Activities::take_back(CUcontext context, uint32_t stream, uint8_t* buffer, 
     cupti.cuptiActivityGetNumDroppedRecords(context, stream, &dropped);
     if (dropped > 0) count_lost(dropped);
   }
-  memset(buffer, 0, kActivityBufferBytes);
+  memset(buffer, 0, size);
   const Locked locked(lender_->buffers_mutex_);
+  // It was flushed, not filled.
+  if (filled < kSmallBufferBytes / 2) lender_->busy_if_asked_before_ = 0;
   std::vector<uint8_t*>& free_buffers = lender_->free_buffers_;
   free_buffers.size() < kMostFreeBuffers ? free_buffers.push_back(buffer) : free(buffer);
 }

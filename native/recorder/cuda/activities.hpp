@@ -31,6 +31,7 @@ class Activities {
   std::vector<CUpti_ActivityKind> enabled_;
   std::mutex buffers_mutex_, records_mutex_;
   std::vector<uint8_t*> free_buffers_;
+  Time busy_if_asked_before_ = 0;
   Records records_;
 };
 

@@ -1,6 +1,8 @@
 #include "cuda/graphs.hpp"
 
+#include <algorithm>
 #include <memory>
+#include <unordered_set>
 #include <utility>
 
 namespace longpole::recorder::cuda {
@@ -23,8 +25,7 @@ Shape shape_of(CUgraph graph) {
                ? driver.graph_edges_with_data(graph, from, to, from ? data.data() : nullptr, &edges)
                : driver.graph_edges(graph, from, to, &edges);
   };
-  if (!driver.graph_nodes || !driver.graph_edges || !driver.node_type || !driver.child_graph)
-    return {};
+  if (!driver.graph_nodes || !driver.graph_edges || !driver.node_type) return {};
   if (driver.graph_nodes(graph, nullptr, &nodes) || get_edges(nullptr, nullptr)) return {};
   shape.nodes.resize(nodes), shape.from.resize(edges), shape.to.resize(edges), data.resize(edges);
   if (nodes > 0 && driver.graph_nodes(graph, shape.nodes.data(), &nodes)) return {};
@@ -37,88 +38,59 @@ uint64_t cupti_id_of(CUgraphNode node) {
   return cupti.cuptiGetGraphNodeId(node, &id) == CUPTI_SUCCESS ? id : 0;
 }
 
-CUgraph child_of(CUgraphNode node) {
+// The driver gives the nodes of an inner graph new ids, and CUPTI does not say which.
+bool holds_a_graph(CUgraphNode node) {
   CUgraphNodeType type;
-  CUgraph child = nullptr;
-  if (!driver.node_type(node, &type) && type == CU_GRAPH_NODE_TYPE_GRAPH)
-    driver.child_graph(node, &child);
-  return child;
+  return driver.node_type(node, &type) != CUDA_SUCCESS || type == CU_GRAPH_NODE_TYPE_GRAPH ||
+         type == CU_GRAPH_NODE_TYPE_CONDITIONAL;
 }
 
 }  // namespace
 
-struct Graphs::Instantiation {
-  std::unordered_map<uint64_t, uint64_t> clones;
-  std::vector<std::pair<uint32_t, uint32_t>> edges;  // from, to
+LONGPOLE_THREAD_LOCAL Graphs::Clones* Graphs::clones_ = nullptr;
 
-  // A clone may be cloned again.
-  uint64_t last_clone_of(uint64_t id) const {
-    for (size_t steps = clones.size(); steps > 0 && clones.contains(id); --steps)
-      id = clones.at(id);
-    return id;
-  }
-};
-
-LONGPOLE_THREAD_LOCAL Graphs::Instantiation* Graphs::instantiation_ = nullptr;
-
-void Graphs::begin_instantiation() { delete std::exchange(instantiation_, new Instantiation); }
+void Graphs::begin_instantiation() { delete std::exchange(clones_, new Clones); }
 
 void Graphs::note_clone(const CUpti_GraphData& clone) {
-  if (!instantiation_) return;
+  if (!clones_) return;
   const Unseen unseen;
-  const uint64_t original = cupti_id_of(clone.originalNode), copy = cupti_id_of(clone.node);
-  if (original != 0 && copy != 0) instantiation_->clones[original] = copy;
+  (*clones_)[cupti_id_of(clone.originalNode)] = cupti_id_of(clone.node);
 }
 
 void Graphs::end_instantiation(CUgraph graph) {
-  const std::unique_ptr<Instantiation> instantiation(std::exchange(instantiation_, nullptr));
-  if (!graph || !instantiation) return;
-  {
-    const Unseen unseen;
-    add_graph(graph, 0, *instantiation);
-  }
-  for (const auto& [from, to] : instantiation->edges) {
+  const std::unique_ptr<Clones> clones(std::exchange(clones_, nullptr));
+  if (!graph || !clones) return;
+  for (const auto& [from, to] : edges_of(graph, *clones)) {
     state_for_good({.operation = Operation::GRAPH_EDGE, .event = to, .awaited_correlation = from});
   }
 }
 
-// The graph's roots follow `entry`. Gives its leaves.
-std::vector<uint32_t> Graphs::add_graph(CUgraph graph, uint32_t entry,
-                                        Instantiation& instantiation) {
-  struct Ends {
-    uint32_t first = 0, last = 0;  // they differ for a node that holds a graph
-    bool is_root = true, is_leaf = true;
-  };
+// A root follows node 0. Unless every node can be followed there are no edges, and the wait rules
+// infer them.
+Graphs::Edges Graphs::edges_of(CUgraph graph, Clones& clones) {
+  const Unseen unseen;
   const Shape shape = shape_of(graph);
-  std::unordered_map<CUgraphNode, Ends> ends;
+  const auto is_lost = [&](CUgraphNode node) {
+    return holds_a_graph(node) || clones[cupti_id_of(node)] == 0;
+  };
+  if (std::ranges::any_of(shape.nodes, is_lost)) return {};
+  std::unordered_map<CUgraphNode, uint32_t> ids;
+  for (const CUgraphNode node : shape.nodes) ids[node] = add_node(clones[cupti_id_of(node)]);
+  Edges edges;
+  const std::unordered_set<CUgraphNode> followers(shape.to.begin(), shape.to.end());
   for (const CUgraphNode node : shape.nodes) {
-    Ends& own = ends[node];
-    own.first = own.last = add_node(instantiation.last_clone_of(cupti_id_of(node)));
-    const CUgraph child = child_of(node);
-    const auto leaves =
-        child ? add_graph(child, own.first, instantiation) : std::vector<uint32_t>();
-    if (!leaves.empty()) own.last = add_node(0);
-    for (const uint32_t leaf : leaves) instantiation.edges.emplace_back(leaf, own.last);
+    if (!followers.contains(node)) edges.emplace_back(0, ids[node]);
   }
   for (size_t edge = 0; edge < shape.from.size(); ++edge) {
-    Ends &from = ends[shape.from[edge]], &to = ends[shape.to[edge]];
-    from.is_leaf = to.is_root = false;
-    instantiation.edges.emplace_back(from.last, to.first);
+    edges.emplace_back(ids[shape.from[edge]], ids[shape.to[edge]]);
   }
-  std::vector<uint32_t> leaves;
-  for (const CUgraphNode node : shape.nodes) {
-    if (ends[node].is_root) instantiation.edges.emplace_back(entry, ends[node].first);
-    if (ends[node].is_leaf) leaves.push_back(ends[node].last);
-  }
-  return leaves;
+  return edges;
 }
 
 uint32_t Graphs::add_node(uint64_t cupti_id) {
   const Locked locked(mutex_);
   if (nodes_.size() >= kMostNodes) older_nodes_ = std::exchange(nodes_, {});
-  ++last_node_;
-  if (cupti_id != 0) nodes_[cupti_id] = last_node_;
-  return last_node_;
+  return nodes_[cupti_id] = ++last_node_;
 }
 
 uint32_t Graphs::node_of(uint64_t cupti_id) {

@@ -21,11 +21,13 @@ class Graphs {
   uint32_t node_of(uint64_t cupti_id);
 
  private:
-  struct Instantiation;
-  std::vector<uint32_t> add_graph(CUgraph graph, uint32_t entry, Instantiation& instantiation);
+  using Clones = std::unordered_map<uint64_t, uint64_t>;  // CUPTI's ids, by the original's
+  using Edges = std::vector<std::pair<uint32_t, uint32_t>>;
+
+  Edges edges_of(CUgraph graph, Clones& clones);
   uint32_t add_node(uint64_t cupti_id);
 
-  static LONGPOLE_THREAD_LOCAL Instantiation* instantiation_;
+  static LONGPOLE_THREAD_LOCAL Clones* clones_;
 
   std::mutex mutex_;
   uint32_t last_node_ = 0;

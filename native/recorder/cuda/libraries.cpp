@@ -59,7 +59,6 @@ void bind_driver() {
   bind(library, "cuGraphGetEdges", driver.graph_edges);
   bind(library, "cuGraphGetEdges_v2", driver.graph_edges_with_data);
   bind(library, "cuGraphNodeGetType", driver.node_type);
-  bind(library, "cuGraphChildGraphNodeGetGraph", driver.child_graph);
 }
 
 // Gives the reason if it cannot be used.

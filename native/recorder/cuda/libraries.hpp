@@ -56,7 +56,6 @@ struct Driver {
   CUresult (*graph_edges_with_data)(CUgraph, CUgraphNode*, CUgraphNode*, CUgraphEdgeData*,
                                     size_t*) = nullptr;
   CUresult (*node_type)(CUgraphNode, CUgraphNodeType*) = nullptr;
-  CUresult (*child_graph)(CUgraphNode, CUgraph*) = nullptr;
 };
 
 inline constinit Cupti cupti;
