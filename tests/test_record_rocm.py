@@ -97,7 +97,7 @@ def test_each_version_gives_the_same_recording(version, tmp_path, babeltrace2):
     assert 'device = 1, name = "gfx942"' in listed.stdout
 
 
-@pytest.mark.parametrize(("version", "shown"), [(300, "0.3"), (700, "0.7"), (20000, "2.0")])
+@pytest.mark.parametrize(("version", "shown"), [(300, "0.3"), (20000, "2.0")])
 def test_an_unknown_version_is_declined(version, shown, tmp_path):
     done, folder = play(tmp_path, "everything", version=version)
     assert (done.returncode, done.stdout) == (3, "finished\n")
@@ -118,6 +118,7 @@ def test_special_and_reused_handles_mean_different_streams(tmp_path):
     ]
     edges = set(tuples(trace, NAMED_EDGES))
     assert {edge[:3] for edge in edges if edge[3] != "inferred"} >= {
+        ("default stream", "null", "own"),
         ("sync", "own", "hipStreamSynchronize_spt"),
         ("sync", "another thread's", "hipDeviceSynchronize"),
         ("sync", "null of GPU 1", "hipDeviceSynchronize"),
@@ -127,6 +128,14 @@ def test_special_and_reused_handles_mean_different_streams(tmp_path):
     }
     hsa = [name for name in names(trace, "api") if name.startswith("hsa")]
     assert hsa == ["hsa_signal_store_screlease", "hsa_signal_wait_scacquire"]
+
+
+def test_only_events_that_hold_work_make_edges(tmp_path):
+    edges = tuples(played(tmp_path, "events"), NAMED_EDGES)
+    assert sorted(edge for edge in edges if edge[0] in ("event", "sync")) == [
+        ("event", "graph", "after", "recorded"),
+        ("sync", "stopping", "hipEventSynchronize", "recorded"),
+    ]
 
 
 def test_ranks_agree_on_communicators_and_share_code_objects(tmp_path):

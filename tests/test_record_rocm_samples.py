@@ -80,7 +80,7 @@ def test_a_replayed_sample_reads_as_the_sample_does(sample, version, samples, tm
     def diagnosis(trace):
         return [finding["title"] for finding in trace.report()["findings"]]
 
-    assert diagnosis(recorded) == diagnosis(direct)
+    assert diagnosis(recorded) == diagnosis(direct) != []
     paths = [
         Counter({(r["kind"], r["name"]): r["ns"] for r in t.path()["rows"]})
         for t in (direct, recorded)

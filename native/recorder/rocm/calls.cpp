@@ -30,7 +30,8 @@ bool is_among(std::span<const char* const> patterns, const char* name) {
 }
 
 bool is_usual(const char* name) {
-  return is_among(kOtherUsual, name) && !(name[1] == 'i' && strstr(name, "Async"));
+  const bool is_stream_ordered = strstr(name, "Malloc") && strstr(name, "Async");
+  return is_among(kOtherUsual, name) && !is_stream_ordered;
 }
 
 HipSignature signature_of(const char* name) {

@@ -33,6 +33,7 @@ struct Handles {
   std::unordered_map<uint64_t, HipEvent> events;
   std::map<int64_t, StreamFacts> facts;
   std::deque<int64_t> free_events;
+  std::atomic<uint64_t> stream_changes = 0;
   int64_t last_stream = 0, last_event = kNeverRecorded, last_capture = 0, captures = 0;
 
   HipStream new_stream() { return {last_stream + 1 < kCapturingStream ? ++last_stream : kUnknown}; }
@@ -76,6 +77,14 @@ struct Handles {
   }
 };
 
+// So that a launch takes no lock, while its thread keeps to one stream.
+struct LastStream {
+  const Handles* handles;
+  uint64_t changes, key;
+  int64_t number;
+};
+LONGPOLE_THREAD_LOCAL LastStream thread_stream{};
+
 template <class Use>
 auto with_handles(Use use) {
   // Stream flags are stated on this thread's track, which cannot be made under a lock.
@@ -90,9 +99,17 @@ auto with_handles(Use use) {
 void set_device(int32_t ordinal) { thread_device = ordinal; }
 
 int64_t stream_number(uint64_t handle) {
+  const LastStream& last = thread_stream;
+  const uint64_t key = Handles::key_of(handle);
+  if (last.handles == &of_this_process<Handles>() && last.key == key &&
+      last.changes == last.handles->stream_changes.load(std::memory_order_acquire)) {
+    return last.number;
+  }
   return with_handles([&](Handles& handles) {
     const HipStream& stream = handles.stream(handle);
-    return stream.capture ? kCapturingStream : stream.number;
+    const int64_t number = stream.capture ? kCapturingStream : stream.number;
+    thread_stream = {&handles, handles.stream_changes, key, number};
+    return number;
   });
 }
 
@@ -100,11 +117,12 @@ void create_stream(uint64_t handle, bool is_blocking) {
   if (handle <= abi::kPerThreadStream) return;
   with_handles([&](Handles& handles) {
     Handles::state_flags(handles.streams[handle] = handles.new_stream(), is_blocking);
+    ++handles.stream_changes;
   });
 }
 
 void destroy_stream(uint64_t handle) {
-  with_handles([&](Handles& handles) { handles.streams.erase(handle); });
+  with_handles([&](Handles& handles) { handles.stream_changes += handles.streams.erase(handle); });
 }
 
 void name_stream(uint64_t handle, const char* name) {
@@ -115,7 +133,7 @@ void begin_capture(uint64_t handle) {
   with_handles([&](Handles& handles) {
     if (handles.last_capture == 0) Handles::state_flags({kCapturingStream}, false);
     handles.stream(handle).capture = ++handles.last_capture;
-    ++handles.captures;
+    ++handles.captures, ++handles.stream_changes;
   });
 }
 
@@ -123,7 +141,7 @@ void end_capture(uint64_t handle) {
   with_handles([&](Handles& handles) {
     const int64_t capture = handles.stream(handle).capture;
     if (capture == 0) return;
-    --handles.captures;
+    --handles.captures, ++handles.stream_changes;
     for (auto& [key, stream] : handles.streams) stream.capture *= stream.capture != capture;
     for (auto& [key, event] : handles.events) event.capture *= event.capture != capture;
   });
@@ -162,6 +180,7 @@ void join_capture(uint64_t stream, uint64_t event) {
     const auto found = handles.captures ? handles.events.find(event) : handles.events.end();
     if (found == handles.events.end() || found->second.capture == 0) return;
     handles.stream(stream).capture = found->second.capture;
+    ++handles.stream_changes;
   });
 }
 

@@ -33,7 +33,7 @@ struct Group {
     Name communicator;
     bool operator==(const Request&) const = default;
   };
-  Request requests[16];
+  Request requests[8];
   uint32_t count, open_groups, open_calls;
 
   std::span<Request> waiting() { return {requests, count}; }
