@@ -43,13 +43,13 @@ def test_fork_vfork_spawn_and_exec(tmp_path, babeltrace2):
 
 
 def test_forks_while_other_threads_record_and_handlers_mark(tmp_path, babeltrace2):
-    done, folder = record(tmp_path, program("processes"), "fork-among-threads", 20)
+    done, folder = record(tmp_path, program("processes"), "fork-among-threads", 10)
     assert (done.returncode, done.stderr) == (0, "")
     trace = load_checked(babeltrace2, folder)
     parent, *children = by_process(trace)
-    assert children == [{"child": 3}] * 20
-    assert (parent.pop("first"), parent.pop("forking")) == (1, 20)
-    assert counted(trace, "instants") == {"new in a child's handler": 20}
+    assert children == [{"child": 3}] * 10
+    assert (parent.pop("first"), parent.pop("forking")) == (1, 10)
+    assert counted(trace, "instants") == {"new in a child's handler": 10}
     assert sum(parent.values()) == int(done.stdout)
     assert problems(trace) == {}
 

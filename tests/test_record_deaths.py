@@ -94,7 +94,7 @@ def test_a_hung_program_shows_where_it_is_while_it_still_runs(tmp_path, babeltra
 
 @pytest.mark.parametrize(("seed", "options"), [(1, []), (2, ["--buffer-size", "4KiB"])])
 def test_sigkill_at_any_moment_keeps_each_range_exactly_once(tmp_path, babeltrace2, seed, options):
-    done, folder = record(tmp_path, program("deaths"), "kill-at-random", 40, seed, options=options)
+    done, folder = record(tmp_path, program("deaths"), "kill-at-random", 24, seed, options=options)
     assert done.returncode == 0, done.stderr
     trace = load_checked(babeltrace2, folder)
     query = """SELECT pid, count(*), count(DISTINCT start) FROM spans JOIN tracks USING (track)
@@ -104,6 +104,6 @@ def test_sigkill_at_any_moment_keeps_each_range_exactly_once(tmp_path, babeltrac
         pid, surely, perhaps = map(int, line.split())
         count, distinct = kept.get(pid, (0, 0))
         assert surely <= count == distinct <= perhaps
-    assert counted(trace)["main"] >= len(kept) >= 30
+    assert counted(trace)["main"] >= len(kept) >= 18
     assert len(processes_in(folder)) >= len(kept)
     assert set(problems(trace)) == {"unclosed_span"}

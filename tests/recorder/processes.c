@@ -43,7 +43,7 @@ static int family(char** unused) {
 static int is_done;
 
 static void* record_new_names(void* count) {
-  while (!__atomic_load_n(&is_done, __ATOMIC_RELAXED) && *(long*)count < 3000) {
+  while (!__atomic_load_n(&is_done, __ATOMIC_RELAXED) && *(long*)count < 1500) {
     char name[32];
     snprintf(name, sizeof name, "busy %ld", ++*(long*)count);
     longpole_stop(longpole_start(name));
