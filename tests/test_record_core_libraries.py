@@ -15,8 +15,19 @@ EXPORTS = {
         *("cuptiSubscribe", "cuptiSubscribe_v2"),
         *("longpole_rocm_configure", "rocprofiler_register_library_api_table", "__gmon_start__"),
         *("roctxMarkA", "roctxRangePushA", "roctxRangePop", "roctxRangeStartA", "roctxRangeStop"),
+        *(f"longpole_threads_{name}" for name in ("create", "start", "exit", "follows", "block")),
+        *(f"longpole_threads_{name}" for name in ("resume", "release", "unlock", "send")),
+        *(f"longpole_threads_{name}" for name in ("receive", "init_semaphore")),
     },
     "liblongpole-rocm.so": {"rocprofiler_configure"},
+    "liblongpole-threads.so": {
+        *("pthread_create", "pthread_join"),
+        *(f"pthread_{name}join_np" for name in ("try", "timed", "clock")),
+        *(f"pthread_cond_{name}" for name in ("init", "destroy", "signal", "broadcast")),
+        *(f"pthread_cond_{name}" for name in ("wait", "timedwait", "clockwait")),
+        *(f"pthread_mutex_{name}" for name in ("lock", "timedlock", "clocklock", "unlock")),
+        *(f"sem_{name}" for name in ("init", "post", "wait", "trywait", "timedwait", "clockwait")),
+    },
 }
 C_LIBRARY = re.compile(r"lib(c|m|dl|rt|pthread|gcc_s|longpole)\.so.*|ld-linux.*")
 
