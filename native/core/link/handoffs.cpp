@@ -61,6 +61,8 @@ bool Handoffs::took_a_turn(const Thread& other, const Thread& thread, Time time)
   }
   if (other.serves) return other.waker == &thread && other.open.empty();
   const Time silence = time - thread.last;
+  // A recording has no operators' spans to fill a worker's turn, so its pauses prove nothing.
+  if (was_woken_here && is_recording_) return other.last - thread.last >= silence / 2;
 
   const auto before =
       std::ranges::find_if(other.rests, [&](auto& r) { return r.end >= thread.last; });

@@ -54,8 +54,8 @@ class Handoffs {
   static constexpr Time kShortestRest = 50 * kMicrosecond;
   static constexpr Time kLongSilence = 500 * kMicrosecond;
 
-  Handoffs(std::vector<Thread>& threads, Lookahead& lookahead)
-      : threads_(threads), lookahead_(lookahead) {}
+  Handoffs(std::vector<Thread>& threads, Lookahead& lookahead, bool is_recording)
+      : threads_(threads), lookahead_(lookahead), is_recording_(is_recording) {}
 
   // Adds the edges that end a thread's silence at `time`, where a delegated span may start.
   void wake(Thread& thread, Time time, bool is_delegated, std::vector<Edge>& edges);
@@ -72,6 +72,7 @@ class Handoffs {
 
   std::vector<Thread>& threads_;
   Lookahead& lookahead_;
+  bool is_recording_;
 };
 
 }  // namespace longpole

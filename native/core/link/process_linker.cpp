@@ -24,7 +24,7 @@ ProcessLinker::ProcessLinker(Scribe& scribe, Collectives& collectives, Flows& fl
       streams_(scribe.rules, input.tracks),
       rules_(scribe, streams_, stated_, input.queue_depth),
       device_(scribe, streams_, collectives, input.host_is_traced, stated_),
-      handoffs_(threads_, lookahead_),
+      handoffs_(threads_, lookahead_, stated_.waits),
       hides_syncs_(input.hides_syncs),
       gpu_unused_until_(input.gpu_unused_until),
       sched_end_(input.sched_end) {
@@ -170,6 +170,8 @@ Time ProcessLinker::make_call(Thread& thread, HostRow& row, int32_t context) {
     call.launch->track = span.track, call.launch->has_call = true;
     handover = span.end();
   }
+  if (stated_.waits && scribe_.rules.thread_calls[span.name] == ThreadCall::QUEUES_CALLBACK)
+    rules_.queue_callback(call);
   // A nested call is how the outer one does its job, and must not count twice.
   switch (is_outermost || scribe_.role(outer->span) == Role::NONE ? role : Role::NONE) {
     case Role::LAUNCH:
@@ -235,12 +237,15 @@ void ProcessLinker::explain_long_call(const Thread& thread, const SpanRow& span)
   }
 }
 
-// Where waits for the GPU leave no call, a thread that resumes just as a stream drains had waited.
+// Where waits for the GPU leave no call, a thread had waited if it resumes just as a host callback
+// falls due, or else as a stream drains.
 void ProcessLinker::explain_silence(const Thread& thread, Time time) {
-  const WorkRef& work = device_.last_ended();
-  if (!hides_syncs_ || !work || thread.calls_open > 0 || work != work->stream->last) return;
-  const Time silence = time - thread.last, gap = time - work->end();
-  if (silence > 2 * kLongestLatency && gap < std::min(silence / 4, kMillisecond)) {
+  const Time silence = time - thread.last;
+  if (silence <= 2 * kLongestLatency || thread.calls_open > 0) return;
+  WorkRef work = stated_.waits && edges_.empty() ? rules_.last_called_back(time) : nullptr;
+  const WorkRef& last = device_.last_ended();
+  if (!work && hides_syncs_ && last && last == last->stream->last) work = last;
+  if (work && time - work->end() < std::min(silence / 4, kMillisecond)) {
     add_edge(edges_, {work, EdgeKind::SYNC}, time);
   }
 }

@@ -24,8 +24,8 @@ struct Context {
   }
 };
 
-// What a span of the recorder's source `threads` does. Numbered as in waits/threads.py.
-enum class ThreadCall : uint8_t { NONE, WAITS, RELEASES };
+// What a recorded call does between threads. Numbered as in waits/threads.py.
+enum class ThreadCall : uint8_t { NONE, WAITS, RELEASES, QUEUES_CALLBACK };
 
 // What a process's trace states, which then need not be guessed.
 struct Stated {

@@ -9,6 +9,7 @@ namespace {
 
 // Of a wide join, those that started last.
 constexpr size_t kMostSources = 256;
+constexpr size_t kMostCallbacks = 256;
 // A stall with fewer launches outstanding is not for their number.
 constexpr int64_t kShallowestQueue = 128;
 
@@ -94,6 +95,28 @@ std::optional<Evidence> StreamRules::stated_stall(Stream& stream, const SpanRow&
   const bool was_full = stream.depth_is_stated && queued_at_start >= stream.depth;
   if (was_full && finished.end() > span.start) return Evidence::IMPLIED;
   return std::nullopt;
+}
+
+void StreamRules::queue_callback(const Call& call) {
+  Stream* stream = stream_of(call);
+  if (stream) queue_marker(*stream);
+  if (!stream && recent_.empty()) return;
+  const Dependencies tail =
+      (stream ? stream : recent_[0])->tail(EdgeKind::SYNC, Evidence::INFERRED);
+  if (tail.empty()) return;
+  if (called_back_.size() == kMostCallbacks) called_back_.pop_front();
+  called_back_.push_back(
+      std::ranges::max(tail, {}, [](auto& each) { return each.source->end(); }).source);
+}
+
+WorkRef StreamRules::last_called_back(Time time) {
+  std::erase_if(called_back_,
+                [&](const WorkRef& work) { return work->end() < time - kLargeDelay; });
+  WorkRef last;
+  for (const WorkRef& work : called_back_) {
+    if (work->ended && (!last || work->end() > last->end())) last = work;
+  }
+  return last;
 }
 
 Dependencies StreamRules::found_done(const Call& query) {

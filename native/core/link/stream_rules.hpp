@@ -20,6 +20,8 @@ class StreamRules {
   void record_event(Caller& caller, Call& call);
   void wait_event(Caller& caller, const Call& call);
 
+  void queue_callback(const Call& call);
+
   // Each adds what the host waits for in `span`.
   void sync_event(const SpanRow& span, const Call& call, Dependencies& host_waits);
   void sync_stream(Caller& caller, const SpanRow& span, const Call& call, Dependencies& host_waits);
@@ -29,6 +31,8 @@ class StreamRules {
   void must_wait(const SpanRow& span, Dependencies dependencies, Dependencies& host_waits);
   // The work that a query saw to be complete.
   Dependencies found_done(const Call& query);
+  // The work that ended last, by this time, of those that a host callback waited for.
+  WorkRef last_called_back(Time time);
   // The work, marked by a record or last in its stream, that ends first after `from`, by `until`.
   WorkRef work_ending_in(Time from, Time until) const;
   // `span` is the outermost call, which may be what blocks for work that a nested one submits.
@@ -67,6 +71,7 @@ class StreamRules {
   int64_t launches_outlasting_work_ = 0;  // in a row
   std::vector<Stream*> recent_;           // of all threads, latest first
   FlatMap<Dependencies> events_;
+  std::deque<WorkRef> called_back_;
   FlatMap<const Stream*> usual_streams_;  // by the context of an event sync
   // Latest first; each has the last work of its thread's recent streams.
   std::deque<std::vector<WorkRef>> records_;

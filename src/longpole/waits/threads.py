@@ -14,19 +14,20 @@ _SLEEPS = re.compile(
     r"|(?:clock_nano|nano|u)?sleep|sig(?:timed)?wait(?:info)?|sigsuspend"
     r"|sem_(?:timed|clock)?wait|pthread_(?:cond_(?:timed|clock)?wait|join))"
 )
-WAITS, RELEASES = 1, 2
-"""What a span of the recorder's source `threads` does."""
+WAITS, RELEASES, QUEUES_CALLBACK = 1, 2, 3
+"""What a recorded call does between threads."""
 _THREAD_CALLS = {
     WAITS: r"sem_(?:try|timed|clock)?wait|pthread_cond_(?:timed|clock)?wait"
     r"|pthread_mutex_(?:timed|clock)?lock|pthread_(?:try|timed|clock)?join(?:_np)?|Future\.result",
     RELEASES: r"sem_post|pthread_(?:create|cond_signal|cond_broadcast|mutex_unlock)"
     r"|thread (?:start|exit)|Queue\.(?:put|get)|Future\.set_result",
+    QUEUES_CALLBACK: r"(?:cuda|cu|hip)(?:LaunchHostFunc|StreamAddCallback)\w*",
 }
 
 
 def thread_calls_of(names: Sequence[str], sums: Columns) -> Column:
     calls = np.zeros(len(names), np.uint8)
-    used = set(sums["name"][sums["kind"] == Kind.FUNCTION].tolist())
+    used = set(sums["name"][np.isin(sums["kind"], [Kind.FUNCTION, Kind.API])].tolist())
     for call, pattern in _THREAD_CALLS.items():
         fits = re.compile(pattern).fullmatch
         calls[[name for name in used if fits(names[name])]] = call
