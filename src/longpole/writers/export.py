@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from longpole.model.arrays import Column, Columns, take
-from longpole.model.kinds import Kind, TimeBase, TrackType
+from longpole.model.kinds import Kind, Operation, TimeBase, TrackType
 from longpole.model.problems import Problems
 from longpole.model.progress import Progress
 from longpole.model.tracks import Track
@@ -186,7 +186,8 @@ class Export:
             yield batch | {"arrow": arrows.of(batch) | (matched.of(batch) if matched else 0)}
 
     def _selected(self, table: str, process: int, counted: bool = True) -> list[Iterator[Columns]]:
-        scans = self._scans(table, process, self.selection.times, counted)
+        times = None if table == "operations" else self.selection.times
+        scans = self._scans(table, process, times, counted)
         return [(self._select(table, batch) for batch in scan) for scan in scans]
 
     def _scans(
@@ -214,6 +215,12 @@ class Export:
         batch = batch | {"track": self._track_of[batch["track"]]}
         if selection.is_whole:
             return batch
+        if table == "operations" and selection.times:
+            # These hold from their time on, so earlier ones are restated at the start.
+            lasts = np.isin(batch["operation"], [Operation.STREAM_FLAGS, Operation.GRAPH_EDGE])
+            batch["start"] = np.where(
+                lasts, batch["start"].clip(selection.times[0]), batch["start"]
+            )
         keep = batch["track"] >= 0
         keep &= selection.touches(batch["start"], batch["start"] + batch.get("dur", 0))
         if selection.names is not None and table != "counters":
