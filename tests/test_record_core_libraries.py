@@ -9,7 +9,7 @@ from longpole.record.installation import library_folder
 
 EXPORTS = {
     "liblongpole.so": {
-        "longpole_functions_1",
+        *("longpole_functions_1", "longpole_client_functions_1"),
         *("InitializeInjection", "InitializeInjectionNvtx2", "InitializeInjectionNvtxExtension"),
         *("cuptiActivityEnable", "cuptiActivityRegisterCallbacks"),
         *("cuptiSubscribe", "cuptiSubscribe_v2"),
