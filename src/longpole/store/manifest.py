@@ -10,7 +10,7 @@ from longpole.model.kinds import TrackType
 from longpole.model.problems import Problem
 from longpole.model.tracks import Communicator, Process, Track
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "longpole.json"
 UNFINISHED = "longpole.unfinished"
 """Marks a folder whose import is running or was cut short."""

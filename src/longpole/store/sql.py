@@ -35,6 +35,9 @@ _TRACKS = pa.schema(
         "unit": pa.string(),
         "host": pa.string(),
         "source": pa.string(),
+        "counter_type": pa.string(),
+        "scope": pa.string(),
+        "scope_id": pa.string(),
     }
 )
 _COMMUNICATORS = pa.schema(
@@ -56,7 +59,8 @@ _VIEWS = {
         SELECT n.name, i.start, i.track, t.rank, i.id
         FROM stored_instants i JOIN stored_names n ON i.name = n.id JOIN tracks t USING (track)""",
     "counters": """
-        SELECT t.track_name AS name, c.start, c.value, t.unit, c.track, t.rank, t.device
+        SELECT t.track_name AS name, c.start, c.value, t.unit, c.track, t.rank, t.device,
+               t.counter_type AS type, t.scope, t.scope_id, t.tid, t.host
         FROM stored_counters c JOIN tracks t USING (track)""",
     "operations": f"""
         SELECT * REPLACE ({_label("operation", Operation)} AS operation) FROM stored_operations""",

@@ -62,8 +62,7 @@ def _track(fields: dict[str, Any], processes: int) -> Track:
         device=_optional(fields, "device", 0, 2**31),
         stream=_optional(fields, "stream"),
         default_stream=fields.get("default_stream") is True,
-        unit=_text(fields, "unit"),
-    )
+    ).with_counter_facts(lambda key: _text(fields, key))
     if track.type is TrackType.STREAM and track.device is None:
         raise ValueError(track)
     return track

@@ -187,7 +187,6 @@ def _own_track(process: int, stated: Properties) -> Track:
     track.device = small_number(stated.get(f"{OWN}device"))
     track.stream = whole_number(stated.get(f"{OWN}stream"))
     track.default_stream = bool(stated.get(f"{OWN}default_stream"))
-    track.unit = str(stated.get(f"{OWN}unit", ""))
     if track.type == TrackType.STREAM and track.device is None:
         track.device = 0
-    return track
+    return track.with_counter_facts(lambda key: str(stated.get(OWN + key, "")))

@@ -97,5 +97,4 @@ class OwnTracks:
             (_integer if track_type is TrackType.STREAM else _count)(stated["device"]),
             _id(stated["stream"]),
             bool(stated["default_stream"]),
-            _text(stated["unit"]),
-        )
+        ).with_counter_facts(lambda key: _text(stated.get(key, "")))

@@ -35,7 +35,7 @@ _DEFINITIONS = {
     "process": "u32 process, i64 pid, i64 rank, i64 world_size, string name, string host",
     "device": "u32 process, i64 device, string name",
     "track": "u32 track, u32 process, u8 type, string name, i64 tid, i64 device, i64 stream, "
-    "u8 default_stream, string unit",
+    "u8 default_stream, string unit, string counter_type, string scope, string scope_id",
     "name": "u32 name_id, string text",
     "communicator": "u32 communicator, string name, string key, u32 size, i32 ranks[size]",
 }

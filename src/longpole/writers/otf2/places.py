@@ -6,7 +6,7 @@ from itertools import count
 
 from longpole import _core
 from longpole.model.kinds import TrackType
-from longpole.model.tracks import Process, Track
+from longpole.model.tracks import COUNTER_FACTS, Process, Track
 from longpole.readers.otf2.conventions import (
     OWN,
     UNDEFINED,
@@ -224,7 +224,7 @@ def _properties(track: Track) -> dict[str, int | str | None]:
         "device": track.device,
         "stream": track.stream,
         "default_stream": 1 if track.default_stream else None,
-        "unit": track.unit or None,
+        **{key: str(getattr(track, key)) or None for key in COUNTER_FACTS},
     }
 
 
