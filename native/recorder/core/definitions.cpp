@@ -57,7 +57,8 @@ TrackId Definitions::add_track(const Track& track) {
 
 void Definitions::redefine_track(TrackId id, const Track& track) {
   stream_.write(EventId::TRACK, stamp(), id, kOnlyProcess, track.type, Text(track.name), track.tid,
-                track.device, track.stream, uint8_t{track.is_default_stream}, Text(track.unit));
+                track.device, track.stream, uint8_t{track.is_default_stream}, Text(track.unit),
+                Text(track.counter_type), Text(track.scope), Text(track.scope_id));
 }
 
 void Definitions::add_note(std::string_view code, std::string_view text) {

@@ -99,7 +99,8 @@ std::string events_text() {
   text += event_text(EventId::DEVICE, "device", "u32 process; i64 device; string name;");
   text += event_text(EventId::TRACK, "track",
                      "u32 track; u32 process; u8 type; string name; i64 tid; i64 device; "
-                     "i64 _stream; u8 default_stream; string unit;");
+                     "i64 _stream; u8 default_stream; string unit; string counter_type; "
+                     "string scope; string scope_id;");
   text += event_text(EventId::NAME, "name", "u32 name_id; string text;");
   text += event_text(EventId::COUNTER, "counter", "u32 track; f64 value;");
   text += event_text(EventId::NOTE, "note", "string code; string text;");

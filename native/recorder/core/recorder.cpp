@@ -73,8 +73,8 @@ void write_late(std::span<LateSpan> batch) {
   recording->late_spans.write(batch);
 }
 
-void add_sample(TrackId counter, double value) {
-  if (is_recording()) Recording::get()->samples.add(counter, value);
+void add_sample(TrackId counter, double value, Time time) {
+  if (is_recording()) Recording::get()->samples.add(counter, value, time ? time : now());
 }
 
 void count_lost(uint64_t events) {

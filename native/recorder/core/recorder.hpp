@@ -35,12 +35,16 @@ using Owner = const void*;
 bool begin(Kind kind, Name name, Owner owner, int64_t correlation = 0);
 // Gives the span just begun its arguments, as a JSON object.
 void describe(std::string_view args);
+// The same for the owner's latest span, which others may have crossed since.
+void describe(std::string_view args, Owner owner);
 // Gives false if the owner has no span open on this thread.
 bool end(Owner owner, int64_t bytes = 0);
 // A span that is known only once it has ended, and holds no other. Gives its end as written, which
 // is not before this thread's last event, or 0 if it was not kept.
 Time add_span(Kind kind, Name name, Time start, Time end);
 void mark(Name name, std::string_view args = {});
+// A counter's value, now.
+void add_sample_on_thread(TrackId counter, double value);
 void name_thread(std::string_view name);
 TrackId thread_track();
 
@@ -70,7 +74,7 @@ struct Track {
   std::string_view name;
   int64_t tid = kUnknown, device = kUnknown, stream = kUnknown;
   bool is_default_stream = false;
-  std::string_view unit;  // of a counter
+  std::string_view unit, counter_type, scope, scope_id;  // of a counter; see model/tracks.py
 };
 TrackId add_track(const Track& track);
 void redefine_track(TrackId id, const Track& track);
@@ -91,8 +95,8 @@ struct LateSpan {
 };
 // Sorts the batch and writes all of it, paused or not: core/launch_filter.hpp says what to keep.
 void write_late(std::span<LateSpan> batch);
-// A counter's value, now.
-void add_sample(TrackId counter, double value);
+// A counter's value, now or at a time that is not before the last such sample.
+void add_sample(TrackId counter, double value, Time time = 0);
 void count_lost(uint64_t events);
 
 // Has a thread of ours call this often, and on demand. A forked child starts with none.

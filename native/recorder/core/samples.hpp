@@ -10,9 +10,9 @@ class Samples {
  public:
   explicit Samples(Recording& recording) : stream_(recording, "counters", {.may_forget = true}) {}
 
-  void add(TrackId counter, double value) {
+  void add(TrackId counter, double value, Time time) {
     const Locked locked(mutex_);
-    stream_.write(EventId::COUNTER, std::max(now(), stream_.last_time()), counter, value);
+    stream_.write(EventId::COUNTER, std::max(time, stream_.last_time()), counter, value);
   }
   void close() {
     const Locked locked(mutex_);

@@ -13,10 +13,11 @@ using Words = std::vector<std::string>;
 // What the launcher has put in the environment.
 struct Settings {
   std::string output;  // empty if nothing is to be recorded
-  Words sources, kinds, extra_calls, skipped, only_within, cupti_paths;
+  Words sources, kinds, extra_calls, skipped, only_within, cupti_paths, counters;
   Time start_at_epoch = 0, stop_at_epoch = 0;
   Time keep_last = 0;
   Time flush_every = 0;
+  Time counter_period = 0;  // 0 unless it was chosen
   size_t buffer_bytes = 0;
   size_t watermark_percent = 0;
   bool starts_paused = false;

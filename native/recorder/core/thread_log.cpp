@@ -137,12 +137,18 @@ inline bool ThreadLog::begin(Kind kind, Name name, Owner owner, int64_t correlat
   return true;
 }
 
-void ThreadLog::describe(std::string_view args) {
-  if (is_busy_ || too_deep_ > 0 || frames_.empty() || frames_.back().fate != Fate::KEPT) return;
+size_t ThreadLog::frames_up_to(Owner owner) const {
+  size_t count = frames_.size();
+  while (count > 0 && frames_[count - 1].owner != owner) --count;
+  return count;
+}
+
+void ThreadLog::describe_frame(size_t count, std::string_view args) {
+  if (is_busy_ || too_deep_ > 0 || count == 0 || frames_[count - 1].fate != Fate::KEPT) return;
   const Busy busy(*this);
-  if (args_.size() < frames_.size()) args_.resize(frames_.size());
-  args_[frames_.size() - 1] = args;
-  frames_.back().has_args = !args.empty();
+  if (args_.size() < count) args_.resize(count);
+  args_[count - 1] = args;
+  frames_[count - 1].has_args = !args.empty();
 }
 
 inline void ThreadLog::write_interval(const Frame& frame, Time end, int64_t bytes,
@@ -202,8 +208,7 @@ inline bool ThreadLog::end(Owner owner, int64_t bytes) {
 }
 
 bool ThreadLog::end_crossed(Owner owner, int64_t bytes) {
-  size_t index = frames_.size();
-  while (index > 0 && frames_[index - 1].owner != owner) --index;
+  size_t index = frames_up_to(owner);
   if (index-- == 0) return false;
   finish(frames_[index], index, bytes);
   const bool was_kept = frames_[index].fate == Fate::KEPT;
@@ -222,6 +227,13 @@ void ThreadLog::mark(Name name, std::string_view args) {
   if (is_busy_ || !gate.is_open()) return recording_.status.count_lost(1);
   const Busy busy(*this);
   stream_.write(EventId::INSTANT, stamp(), name->id, Text(args));
+}
+
+void ThreadLog::add_sample(TrackId counter, double value) {
+  if (!(gate.is_open() || gate.loses())) return;
+  if (is_busy_ || !gate.is_open()) return recording_.status.count_lost(1);
+  const Busy busy(*this);
+  stream_.write(EventId::COUNTER, stamp(), counter, value);
 }
 
 Time ThreadLog::add_span(Kind kind, Name name, Time start, Time end) {
@@ -252,6 +264,14 @@ bool begin(Kind kind, Name name, Owner owner, int64_t correlation) {
 
 void describe(std::string_view args) {
   if (ThreadLog* log = ThreadLog::if_attached()) log->describe(args);
+}
+
+void describe(std::string_view args, Owner owner) {
+  if (ThreadLog* log = ThreadLog::if_attached()) log->describe(args, owner);
+}
+
+void add_sample_on_thread(TrackId counter, double value) {
+  if (ThreadLog* log = ThreadLog::of_this_thread()) log->add_sample(counter, value);
 }
 
 bool end(Owner owner, int64_t bytes) {

@@ -21,9 +21,11 @@ class ThreadLog {
   static void close_own_files();
 
   bool begin(Kind kind, Name name, Owner owner, int64_t correlation);
-  void describe(std::string_view args);
+  void describe(std::string_view args) { describe_frame(frames_.size(), args); }
+  void describe(std::string_view args, Owner owner) { describe_frame(frames_up_to(owner), args); }
   bool end(Owner owner, int64_t bytes);
   void mark(Name name, std::string_view args);
+  void add_sample(TrackId counter, double value);
   Time add_span(Kind kind, Name name, Time start, Time end);
   void state(const Statement& statement, Time time);
   void rename(std::string_view name);
@@ -53,6 +55,9 @@ class ThreadLog {
     latest_ = std::max(latest_, past);
     return std::max(past, stream_.last_time());
   }
+  // Counts up to and with the owner's latest, and so is 0 if it has none.
+  size_t frames_up_to(Owner owner) const;
+  void describe_frame(size_t count, std::string_view args);
   void show(const Frame& frame);
   void finish(const Frame& frame, size_t index, int64_t bytes);
   void write_interval(const Frame& frame, Time end, int64_t bytes, std::string_view args);

@@ -152,10 +152,10 @@ int pop(const Domain& domain, const nvtxPayloadData_t* payloads, size_t count) {
   if (range == thread.pushed.rend()) return kFailed;
   if (domain.is_nccl) leave_nccl_call();
   if (domain.is_recorded) {
-    if (count > 0 && range == thread.pushed.rbegin()) {
+    if (count > 0) {
       Description description{.args = std::move(range->args)};
       add_payloads(description, domain, payloads, count);
-      describe(json_of(description.args));
+      describe(json_of(description.args), &domain);
     }
     end(&domain);
   }

@@ -8,6 +8,7 @@ from fractions import Fraction
 
 from longpole.model.errors import LongpoleError
 from longpole.model.units import parse_duration
+from longpole.record.counters import counter_names
 from longpole.record.settings import KINDS, LARGEST_BUFFER, LONGEST_NS, SMALLEST_BUFFER, SOURCES
 
 RECORD_SUMMARY = "run a program, record it, and report on it"
@@ -97,6 +98,23 @@ def _add_what(group: argparse._ArgumentGroup) -> None:
     group.add_argument("--threads", action="store_true", help="also waits between threads")
 
 
+def _add_counters(group: argparse._ArgumentGroup) -> None:
+    group.add_argument(
+        "--counters",
+        type=counter_names,
+        action="extend",
+        default=[],
+        metavar="LIST",
+        help="perf or PAPI events, like cycles,page-faults,power/energy-pkg/,PAPI_L2_DCM,'sde:::*'",
+    )
+    group.add_argument(
+        "--counter-period",
+        type=_time_from(_MS),
+        metavar="TIME",
+        help="how often these and the GPUs' counters are read (default: 100ms)",
+    )
+
+
 def _add_when(group: argparse._ArgumentGroup) -> None:
     add = group.add_argument
     add("--only-within", type=_text, metavar="RANGE", help="while a range of this glob is open")
@@ -147,6 +165,7 @@ def add_recording(command: argparse.ArgumentParser) -> None:
         help="record with Longpole's own recorder (the default), or with AMD's tool",
     )
     _add_what(command.add_argument_group("what to record"))
+    _add_counters(command.add_argument_group("counters"))
     _add_when(command.add_argument_group("when to record"))
     _add_buffers(command.add_argument_group("buffers"))
 

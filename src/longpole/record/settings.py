@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-USUAL_SOURCES = ("markers", "nvtx", "roctx", "cuda", "hip", "hsa", "nccl", "rccl")
+USUAL_SOURCES = ("markers", "nvtx", "roctx", "cuda", "hip", "hsa", "nccl", "rccl", "nvml", "amdsmi")
 SOURCES = (*USUAL_SOURCES, "threads")
-KINDS = ("kernel", "copy", "fill", "api", "range", "paging")
+KINDS = ("kernel", "copy", "fill", "api", "range", "paging", "counter")
 SMALLEST_BUFFER = 4 << 10
 LARGEST_BUFFER = 256 << 20
 LONGEST_NS = 365 * 86_400 * 10**9
@@ -32,6 +32,8 @@ class Settings:
     when_full: str | None = None
     flush_every: int | None = None
     threads: bool = False
+    counters: Sequence[str] = ()
+    counter_period: int | None = None
 
     @property
     def chosen_sources(self) -> list[str]:
@@ -57,5 +59,7 @@ class Settings:
             "WATERMARK": self.watermark,
             "WHEN_FULL": self.when_full,
             "FLUSH_EVERY": self.flush_every,
+            "COUNTERS": "\n".join(dict.fromkeys(self.counters)),
+            "COUNTER_PERIOD": self.counter_period,
         }
         return {f"LONGPOLE_{name}": str(value) if value else None for name, value in values.items()}

@@ -130,7 +130,7 @@ def _track(process: int, record: Record) -> Track:
     track = Track(process, types.get(record.integer("type"), TrackType.ASIDE), record.text("name"))
     track.tid, track.stream = record.optional("tid"), record.optional("stream")
     track.device = record.optional("device", _SMALL)
-    track.default_stream, track.unit = bool(record.integer("default_stream")), record.text("unit")
+    track.default_stream = bool(record.integer("default_stream"))
     if track.type == TrackType.STREAM and track.device is None:
         track.device = 0
-    return track
+    return track.with_counter_facts(record.text)
