@@ -42,7 +42,12 @@ JOBS = {
     "profiler-first": own_profiler("profiler-first", ""),
     "profiler-later": own_profiler("profiler-later", ""),
 }
+# Their time depends on waking threads or on the host's memory, and so varies the most.
+VARYING = "thread-handoff backward slow-producer slow-consumer two-workers pageable-upload"
 ON_REQUEST = {
+    "measure-varying": Job(
+        f"run_with_spans.py {VARYING} --measure varying-ms.json --repeats 11", None, True, 200
+    ),
     "planted-without-threads": Job("run_with_spans.py", "--only-within planted", True),
     "gpt2-threads": Job("frameworks.py gpt2", "--threads --only-within run", True),
     "jax-threads": Job("frameworks.py jax", "--threads --only-within run"),

@@ -28,10 +28,14 @@ def parse_factors(scenario: str) -> dict[str, float]:
 
 def measure(cuda: Runtime, name: str, repeats: int = REPEATS) -> dict[str, float]:
     ALL_PROGRAMS[name](cuda, {}).run()
+    changed = {
+        each: ALL_PROGRAMS[name](cuda, parse_factors(each))
+        for each in scenarios(ALL_PROGRAMS[name])
+    }
+    # Interleaved, since the time that waking a thread or copying takes drifts by more than 1 %.
+    rounds = [[program.run() for program in changed.values()] for _ in range(repeats)]
     medians = {}
-    for scenario in scenarios(ALL_PROGRAMS[name]):
-        program = ALL_PROGRAMS[name](cuda, parse_factors(scenario))
-        times = [program.run() for _ in range(repeats)]
+    for scenario, times in zip(changed, zip(*rounds, strict=True), strict=True):
         medians[scenario] = round(statistics.median(times), 2)
         print(f"{name} {scenario}: {medians[scenario]} ms ({min(times):.2f} to {max(times):.2f})")
     return medians
