@@ -10,7 +10,7 @@ namespace longpole {
 void ProcessLinker::resume(Thread& thread, const HostRow& row) {
   const SpanRow& span = row.span;
   const ThreadCall call = thread_call(span);
-  if ((call == ThreadCall::NONE ? span.end() : span.start) > thread.root_until) {
+  if ((call == ThreadCall::RELEASES ? span.start : span.end()) > thread.root_until) {
     thread.root = kUntraced;
   }
   take_release(thread, span.start, row.flow, call == ThreadCall::WAITS && thread.open.empty());
