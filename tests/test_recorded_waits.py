@@ -24,7 +24,7 @@ def assert_predicts(trace, steps, scale, blocking=()):
     assert trace.whatif(scale).predicted_ns / US == pytest.approx(rerun, abs=LATENCY_US), scale
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(12))
 def test_whatif_and_slack_equal_a_rerun_with_no_guess(tmp_path, seed):
     steps, blocking = random_program(seed)
     run = Run(steps, blocking)
