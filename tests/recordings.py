@@ -33,7 +33,8 @@ def sanitized_sources():
         subprocess.run(
             [sys.executable, ROOT / "native/generate_kinds.py", kinds, header], check=True
         )
-        files = [*sorted((RECORDER / "core").glob("*.cpp")), PROGRAMS / "sources.cpp"]
+        files = [*sorted(RECORDER.glob("core/*.cpp")), *sorted(RECORDER.glob("clients/*.cpp"))]
+        files.append(PROGRAMS / "sources.cpp")
         unit = "".join(f'#include "{file}"\n' for file in files)
         flags = ("-fsanitize=thread", "-fno-exceptions", "-g1", f"-I{RECORDER}", f"-I{generated}")
         built = compiled(unit, *flags, suffix=".cpp")

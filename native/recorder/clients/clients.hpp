@@ -30,7 +30,8 @@ class Offer {
         when_wanted_(when_wanted) {}
 
   // Also true until its first use, at which the clients are asked.
-  bool is_wanted() const { return is_wanted_.load(std::memory_order_relaxed); }
+  bool is_wanted() const { return demand_.load(std::memory_order_relaxed) != Demand::NONE; }
+  bool is_heard() const { return demand_.load(std::memory_order_relaxed) == Demand::SOME; }
   // Asks them now, for a source that must subscribe to what they want. `when_wanted` is called if
   // the first to want it comes later.
   bool announce();
@@ -43,11 +44,12 @@ class Offer {
 
  private:
   friend class Roster;
+  enum class Demand : uint8_t { NONE, SOME, NOT_ASKED };
 
   longpole_operation operation_;
   Role role_;
   WhenWanted when_wanted_;
-  std::atomic<bool> is_wanted_ = true, is_announced_ = false;
+  std::atomic<Demand> demand_ = Demand::NOT_ASKED;
   std::atomic<uint32_t> with_callbacks_ = 0, with_records_ = 0;
   Offer* next_ = nullptr;
 };
@@ -72,7 +74,7 @@ inline void enter(Offer& offer, const Call& call = {}) {
     enter_wanted(offer, call);
 }
 inline void leave(Offer& offer, const Call& call = {}) {
-  if (offer.is_wanted()) [[unlikely]]
+  if (offer.is_heard()) [[unlikely]]
     leave_wanted(offer, call);
 }
 

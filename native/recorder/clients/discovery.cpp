@@ -112,7 +112,7 @@ void start_new_clients() {
   }
   thread_is_searching = true;
   if (!std::exchange(has_loaded_named, true)) {
-    for (const std::string& path : Words()) load_named(path);
+    for (const std::string& path : settings().clients) load_named(path);
   }
   for (const std::string& path : new_candidates()) {
     void* const library = dlopen(path.empty() ? nullptr : path.c_str(), RTLD_LAZY | RTLD_NOLOAD);

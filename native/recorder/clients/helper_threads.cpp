@@ -28,15 +28,18 @@ void set_helper_until(Time time) {
 void end_helper_thread(void*) {
   set_helper_until(boot_time() + kLingers);
   withdraw(LONGPOLE_HELPER_THREAD, kHelperDomain, gettid());
+  // The last thread to leave runs the program's exit handlers.
+  stay_inside_recorder(false);
 }
 
 }  // namespace
 
-void declare_helper_thread(const char* name) {
+void note_helper_thread(const char* name) {
   if (std::exchange(is_declared, true)) return;
   if (!name) name = "";
   const Unseen unseen;
   set_helper_until(kNever);
+  set_thread_aside("helper thread: " + std::string(name));
   static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
   static constinit pthread_key_t key = 0;
   pthread_once(&once, [] { pthread_key_create(&key, end_helper_thread); });
@@ -45,6 +48,11 @@ void declare_helper_thread(const char* name) {
           .domain = kHelperDomain,
           .id = uint64_t(gettid()),
           .name = name});
+}
+
+void declare_helper_thread(const char* name) {
+  note_helper_thread(name);
+  stay_inside_recorder(true);
 }
 
 bool is_helper_thread(int64_t tid, Time time) {

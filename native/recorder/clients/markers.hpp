@@ -10,7 +10,6 @@ inline constinit Offer ranges{"markers", "range"};
 inline constinit Offer free_ranges{"markers", "free range"};
 inline constinit Offer marks{"markers", "mark"};
 
-// Test `free_ranges.is_wanted` first.
 void start_free_range(uint64_t id, Name name);
 void stop_free_range(uint64_t id);
 

@@ -70,7 +70,9 @@ Member* Roster::join(const longpole_client& client) {
     *free = member;
     ++joins_;
     for (Offer* offer = offers_; offer; offer = offer->next_) {
-      if (ask(*member, *offer) && !offer->is_wanted_.exchange(true)) newly_wanted.push_back(offer);
+      if (!ask(*member, *offer) || offer->is_heard()) continue;
+      offer->demand_ = Offer::Demand::SOME;
+      newly_wanted.push_back(offer);
     }
   }
   // A runtime may hold the lock that this takes while it waits for ours.
@@ -97,13 +99,12 @@ void Roster::leave(Member& member, Time deadline) {
 
 void Roster::announce(Offer& offer) {
   const RosterLock locked(mutex_);
-  if (offer.is_announced_) return;
+  if (offer.demand_ != Offer::Demand::NOT_ASKED) return;
   bool is_wanted = false;
   for_each_member(kAllPlaces, [&](Member& member) { is_wanted |= ask(member, offer); });
   // A fork may have come between the last steps.
   if (offers_ != &offer) offer.next_ = offers_, offers_ = &offer;
-  offer.is_wanted_ = is_wanted;
-  offer.is_announced_ = true;
+  offer.demand_ = is_wanted ? Offer::Demand::SOME : Offer::Demand::NONE;
 }
 
 void Roster::notify(const Notice& notice) {
@@ -133,7 +134,7 @@ void Roster::restart_after_fork() {
 }
 
 bool Offer::announce() {
-  if (!is_announced_.load(std::memory_order_acquire)) {
+  if (demand_ == Demand::NOT_ASKED) {
     start_new_clients();
     roster.announce(*this);
   }

@@ -1,5 +1,7 @@
 // The calls of recorder.hpp that concern the whole process.
 
+#include "clients/markers.hpp"
+#include "clients/member.hpp"
 #include "core/gate.hpp"
 #include "core/recording.hpp"
 
@@ -29,6 +31,8 @@ void resume() {
 }
 
 void flush() {
+  // The callback may be part of a flush.
+  if (clients::is_in_callback()) return;
   if (Recording* recording = Recording::if_started()) recording->flush();
 }
 
@@ -39,11 +43,14 @@ void state_for_good(const Statement& statement) {
 
 uint64_t start_range(Name name, std::string_view args) {
   Recording* recording = Recording::get();
-  return recording ? recording->free_ranges.start(name, args) : UINT64_MAX;
+  const uint64_t id = recording ? recording->free_ranges.start(name, args) : UINT64_MAX;
+  if (clients::free_ranges.is_wanted()) clients::start_free_range(id, name);
+  return id;
 }
 
 void stop_range(uint64_t id) {
   if (Recording* recording = Recording::if_started()) recording->free_ranges.stop(id);
+  if (clients::free_ranges.is_heard()) clients::stop_free_range(id);
 }
 
 TrackId add_track(const Track& track) {

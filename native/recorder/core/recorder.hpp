@@ -47,6 +47,8 @@ void mark(Name name, std::string_view args = {});
 void add_sample_on_thread(TrackId counter, double value);
 void name_thread(std::string_view name);
 TrackId thread_track();
+// Marks the thread as no part of the program.
+void set_thread_aside(std::string_view name);
 
 struct Statement {
   Operation operation = Operation::CALL;

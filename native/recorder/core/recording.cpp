@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "clients/helper_threads.hpp"
 #include "core/control.hpp"
 #include "core/gate.hpp"
 
@@ -119,6 +120,7 @@ Recording* Recording::start() {
   recording->helper.follow_schedule(now());
   recording->definitions.add_process(host);
   recording->definitions.add_new_names();
+  on_own_thread = clients::note_helper_thread;
   if (const int error = recording->helper.start()) recording->fail("a thread for " + folder, error);
   return recording;
 }

@@ -43,6 +43,7 @@ const Settings* read_settings() {
       .only_within = lines_of("LONGPOLE_ONLY_WITHIN"),
       .cupti_paths = lines_of("LONGPOLE_CUPTI"),
       .counters = lines_of("LONGPOLE_COUNTERS"),
+      .clients = lines_of("LONGPOLE_CLIENTS"),
       .start_at_epoch = number_of("LONGPOLE_START_AT", 0, 0, kLatest),
       .stop_at_epoch = number_of("LONGPOLE_STOP_AT", kLatest, 0, kLatest),
       .keep_last = number_of("LONGPOLE_KEEP_LAST", 0, 0, kLatest),

@@ -13,7 +13,7 @@ using Words = std::vector<std::string>;
 // What the launcher has put in the environment.
 struct Settings {
   std::string output;  // empty if nothing is to be recorded
-  Words sources, kinds, extra_calls, skipped, only_within, cupti_paths, counters;
+  Words sources, kinds, extra_calls, skipped, only_within, cupti_paths, counters, clients;
   Time start_at_epoch = 0, stop_at_epoch = 0;
   Time keep_last = 0;
   Time flush_every = 0;

@@ -17,7 +17,7 @@ namespace {
 
 constexpr long kCloseRange = 436, kUnshare = 2;  // close_range and its flag, from Linux 5.9
 
-LONGPOLE_THREAD_LOCAL bool thread_is_inside = false;
+LONGPOLE_THREAD_LOCAL bool thread_is_inside = false, thread_stays_inside = false;
 LONGPOLE_THREAD_LOCAL bool descriptors_are_private = false;
 constinit std::mutex structure;
 constinit std::atomic<int> our_threads = 0;
@@ -33,6 +33,7 @@ void* run_thread(void* untyped) {
   thread_is_inside = true;
   delete static_cast<ThreadStart*>(untyped);
   pthread_setname_np(pthread_self(), start.name);
+  if (const auto tell = on_own_thread.load()) tell(start.name);
   start.run(start.argument);
   --our_threads;
   // The last thread to leave runs the program's exit handlers.
@@ -59,7 +60,9 @@ Unseen::~Unseen() {
   errno = errno_;
 }
 
-bool is_inside_recorder() { return thread_is_inside; }
+bool is_inside_recorder() { return thread_is_inside | thread_stays_inside; }
+
+void stay_inside_recorder(bool stays) { thread_stays_inside = stays; }
 
 Uninterrupted::Uninterrupted() {
   sigset_t all;

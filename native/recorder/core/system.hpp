@@ -25,6 +25,8 @@ class Unseen {
 };
 
 bool is_inside_recorder();
+// For a thread of another tool's.
+void stay_inside_recorder(bool stays);
 
 class Locked {
  public:
@@ -65,6 +67,8 @@ void say(std::string_view text);
 
 // Starts a thread that takes no signal and that nothing waits for. Gives an errno, or 0.
 int start_thread(const char* name, void (*run)(void*), void* argument);
+// Each of those calls it first.
+inline constinit std::atomic<void (*)(const char* name)> on_own_thread = nullptr;
 // Whether the program's last thread has left by pthread_exit, so that only ours keep it alive.
 bool only_our_threads_remain();
 // The last thread runs the program's exit handlers, and needs the program's descriptors.

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "clients/markers.hpp"
 #include "core/gate.hpp"
 #include "core/recording.hpp"
 
@@ -83,6 +84,14 @@ void ThreadLog::detach(void* untyped) {
   const StructureLock locked;
   current_ = nullptr;
   log.recording_.add_idle_log(log);
+}
+
+void ThreadLog::set_aside(std::string_view name) {
+  const Track track{.type = TrackType::ASIDE, .name = name, .tid = gettid()};
+  if (!current_) return void(add_track(track));
+  const TrackId id = current_->track_;
+  detach(current_);
+  redefine_track(id, track);
 }
 
 void ThreadLog::hide_for_fork() { hidden_log = std::exchange(current_, nullptr); }
@@ -258,6 +267,7 @@ void ThreadLog::state(const Statement& s, Time time) {
 }
 
 bool begin(Kind kind, Name name, Owner owner, int64_t correlation) {
+  if (kind == Kind::RANGE) clients::enter(clients::ranges, {.subject = name->text, .owner = owner});
   ThreadLog* log = ThreadLog::of_this_thread();
   return log && log->begin(kind, name, owner, correlation);
 }
@@ -276,11 +286,15 @@ void add_sample_on_thread(TrackId counter, double value) {
 
 bool end(Owner owner, int64_t bytes) {
   ThreadLog* log = ThreadLog::if_attached();
-  return log && log->end(owner, bytes);
+  const bool has_ended = log && log->end(owner, bytes);
+  clients::leave(clients::ranges, {.owner = owner});
+  return has_ended;
 }
 
 void mark(Name name, std::string_view args) {
   if (ThreadLog* log = ThreadLog::of_this_thread()) log->mark(name, args);
+  clients::enter(clients::marks, {.subject = name->text});
+  clients::leave(clients::marks);
 }
 
 Time add_span(Kind kind, Name name, Time start, Time end) {
@@ -295,6 +309,8 @@ void state(const Statement& statement, Time time) {
 void name_thread(std::string_view name) {
   if (ThreadLog* log = ThreadLog::of_this_thread()) log->rename(name);
 }
+
+void set_thread_aside(std::string_view name) { ThreadLog::set_aside(name); }
 
 TrackId thread_track() {
   const ThreadLog* log = ThreadLog::of_this_thread();

@@ -19,6 +19,7 @@ class ThreadLog {
   static void hide_for_fork();
   static void return_from_fork(bool is_child);
   static void close_own_files();
+  static void set_aside(std::string_view name);
 
   bool begin(Kind kind, Name name, Owner owner, int64_t correlation);
   void describe(std::string_view args) { describe_frame(frames_.size(), args); }

@@ -5,6 +5,7 @@ import re
 import signal
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from pathlib import Path
 
 from longpole.model.errors import LongpoleError
 from longpole.model.units import parse_duration
@@ -35,6 +36,11 @@ def _text(text: str) -> str:
     if not text or "\n" in text:
         raise argparse.ArgumentTypeError(f"{text!r} is empty, or has a line break")
     return text
+
+
+def _library(text: str) -> str:
+    """A name that is no file here is left to the loader's search."""
+    return _text(str(Path(text).absolute()) if "/" in text or Path(text).is_file() else text)
 
 
 def _time_from(least_ns: int) -> Callable[[str], int]:
@@ -163,6 +169,14 @@ def add_recording(command: argparse.ArgumentParser) -> None:
         choices=("longpole", "rocprofv3"),
         default="longpole",
         help="record with Longpole's own recorder (the default), or with AMD's tool",
+    )
+    add(
+        "--client",
+        type=_library,
+        action="append",
+        default=[],
+        metavar="LIB",
+        help="let this library listen too; may be repeated",
     )
     _add_what(command.add_argument_group("what to record"))
     _add_counters(command.add_argument_group("counters"))

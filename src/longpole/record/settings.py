@@ -34,6 +34,7 @@ class Settings:
     threads: bool = False
     counters: Sequence[str] = ()
     counter_period: int | None = None
+    client: Sequence[str] = ()
 
     @property
     def chosen_sources(self) -> list[str]:
@@ -61,5 +62,6 @@ class Settings:
             "FLUSH_EVERY": self.flush_every,
             "COUNTERS": "\n".join(dict.fromkeys(self.counters)),
             "COUNTER_PERIOD": self.counter_period,
+            "CLIENTS": "\n".join(self.client),
         }
         return {f"LONGPOLE_{name}": str(value) if value else None for name, value in values.items()}
