@@ -1,0 +1,1 @@
+"""Names for the code addresses in a recording."""
