@@ -16,6 +16,7 @@ from longpole.record.folder import Folder
 from longpole.record.job import current_job
 from longpole.record.process import Supervisor
 from longpole.record.settings import Settings
+from longpole.record.symbols import keep_names
 
 _NARROWING = ("sources", "kinds", "skip", "only_within", "delay", "duration", "paused")
 
@@ -69,6 +70,7 @@ def _conclude(
         say(f"nothing was recorded. {_why_nothing(args, command)}.")
         folder.discard_if_empty()
         return
+    keep_names(folder.traces(), supervisor)
     if has_results:
         from longpole.cli.record_results import sum_up
 

@@ -116,6 +116,10 @@ CATALOGUE = {
         "Records whose name is not in the trace",
         "They are named by its number; times are not affected",
     ),
+    "unnamed_code": Meaning(
+        "Binaries that are gone or have changed since they ran",
+        "Their code is named by file and offset; record again",
+    ),
     "no_reading": Meaning(
         "Sensor samples with no reading, such as a power of 65535",
         "They were left out; the GPU or its driver does not report that value",

@@ -4,6 +4,7 @@ import json
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 from longpole._core.ctf import Action
@@ -15,6 +16,8 @@ from longpole.readers.ctf.classes import TraceClass
 from longpole.readers.ctf.layouts.layout import BEFORE_ALL, Record, TrackKey
 from longpole.readers.ctf.layouts.own import Own
 from longpole.readers.ctf.rules import Event, Rule
+from longpole.readers.symbols.naming import CodeNames
+from longpole.readers.symbols.stacks import STACK_START, stack_arguments
 
 _VERSION = 1
 _MOST_NOTES_SHOWN = 3
@@ -72,8 +75,20 @@ class Recorded(Own):
             if number not in self._arguments:
                 is_sound = _is_object(text := self._names.get(number, ""))
                 self.sink.problems.add("unknown_reference", not is_sound, f"arguments {number}")
-                self._arguments[number] = text if is_sound else "{}"
+                self._arguments[number] = self._with_code_named(text) if is_sound else "{}"
             return self._arguments[number]
+
+    @cached_property
+    def _code(self) -> CodeNames:
+        return CodeNames(self.folder, list(self._names.values()), self.sink.problems)
+
+    def _with_code_named(self, arguments: str) -> str:
+        if arguments.startswith(STACK_START):
+            return stack_arguments(arguments, self._code)
+        return self._code.in_json(arguments)
+
+    def numbered_name(self, scope: str, number: int) -> str:
+        return self._code.in_text(super().numbered_name(scope, number))
 
     def add_tracks(self, keys: Sequence[TrackKey]) -> list[int]:
         self._report()
