@@ -10,6 +10,7 @@ from longpole.record.installation import library_folder
 EXPORTS = {
     "liblongpole.so": {
         *("longpole_functions_1", "longpole_client_functions_1"),
+        "longpole_counter_hooks",
         *("InitializeInjection", "InitializeInjectionNvtx2", "InitializeInjectionNvtxExtension"),
         *("cuptiActivityEnable", "cuptiActivityRegisterCallbacks"),
         *("cuptiSubscribe", "cuptiSubscribe_v2"),
@@ -18,6 +19,11 @@ EXPORTS = {
         *(f"longpole_threads_{name}" for name in ("create", "start", "exit", "follows", "block")),
         *(f"longpole_threads_{name}" for name in ("resume", "release", "unlock", "send")),
         *(f"longpole_threads_{name}" for name in ("receive", "init_semaphore")),
+    },
+    "liblongpole-counters.so": {
+        *("pthread_create", "_exit", "_Exit"),
+        *("papi_sde_register_counter", "papi_sde_register_counter_cb", "papi_sde_create_counter"),
+        *("papi_sde_add_counter_to_group", "papi_sde_unregister_counter", "papi_sde_shutdown"),
     },
     "liblongpole-rocm.so": {"rocprofiler_configure"},
     "liblongpole-threads.so": {

@@ -1,0 +1,48 @@
+#include "counters/gpu_sampler.hpp"
+
+namespace longpole::recorder::counters {
+namespace {
+
+constexpr struct {
+  const char *name, *unit;
+} kGpuCounters[kReadings] = {
+    {"GPU utilisation", "%"}, {"memory utilisation", "%"}, {"memory used", "bytes"},
+    {"SM clock", "MHz"},      {"memory clock", "MHz"},     {"power", "W"},
+    {"energy", "J"},          {"power throttling", "%"},   {"thermal throttling", "%"}};
+
+// A query may hold a lock of the driver's that launches need.
+constexpr Time kRestPerCost = 100, kLongestPeriod = kSecond;
+
+}  // namespace
+
+void GpuSampler::add_gpu(void* handle, int64_t device, const std::string& bus_id) {
+  Gpu& gpu = gpus_.emplace_back(Gpu{handle, {}});
+  for (const auto& [name, unit] : kGpuCounters) {
+    const std::string_view type = gpu.series.size() == kEnergy ? kTotal : kLevel;
+    gpu.series.push_back({name, unit, type, kDevice, bus_id, kUnknown, device});
+  }
+  sample(gpu);
+}
+
+void GpuSampler::sample(Gpu& gpu) {
+  if (!is_recording()) return;
+  Readings readings;
+  readings.fill(NAN);
+  read(gpu.handle, readings);
+  const Time time = now();
+  for (size_t index = 0; index < kReadings; ++index) {
+    if (!std::isnan(readings[index])) gpu.series[index].add(readings[index], time);
+  }
+}
+
+void GpuSampler::sample() {
+  for (Gpu& gpu : gpus_) sample(gpu);
+}
+
+Time GpuSampler::period(Time cost) const {
+  const Time usual = Sampler::period(cost);
+  if (settings().counter_period) return usual;
+  return std::max(usual, std::min(kRestPerCost * cost, kLongestPeriod));
+}
+
+}  // namespace longpole::recorder::counters
