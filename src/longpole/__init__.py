@@ -1,12 +1,13 @@
 """Longpole says why a CPU and GPU run takes as long as it does, and what a fix would gain."""
 
-from longpole.record.markers import flush, mark, pause, resume, span
+from longpole.record.markers import counter, flush, mark, pause, resume, span
 
 __version__ = "0.1.0"
 __all__ = [
     "LongpoleError",
     "Result",
     "Trace",
+    "counter",
     "flush",
     "import_trace",
     "load",

@@ -2,6 +2,7 @@
 
 #include "core/recorder.hpp"
 #include "longpole.h"
+#include "markers/program_counters.hpp"
 
 namespace longpole::recorder {
 namespace {
@@ -27,7 +28,13 @@ constexpr longpole_functions kFunctions = {
     .pause = pause,
     .resume = resume,
     .flush = flush,
-    .is_recording = []() -> int { return is_recording(); }};
+    .is_recording = []() -> int { return is_recording(); },
+    .define_counter =
+        [](const char* name, const char* unit, int type, int scope, int device) {
+          const bool is_wanted = settings().has_source("markers") && settings().has_kind("counter");
+          return is_wanted ? define_counter(name, unit, type, scope, device) : nullptr;
+        },
+    .sample = sample_counter};
 
 // Pausing and flushing work even where markers are not recorded.
 constexpr longpole_functions without_ranges(longpole_functions functions) {

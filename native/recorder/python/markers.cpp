@@ -4,14 +4,12 @@
 
 #include <algorithm>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "longpole.h"
+#include "python/parts.hpp"
 
 namespace {
-
-const longpole_functions* recorder = nullptr;  // null if the program is not being recorded
 
 // One use of a span. Threads and tasks may share the object, and leave it in any order.
 struct Entry {
@@ -43,18 +41,8 @@ bool are_name_and_args(PyObject* const* given, Py_ssize_t count) {
 }
 
 const longpole_name* register_name(PyObject* name) {
-  Py_ssize_t size = 0;
-  const char* text = PyUnicode_AsUTF8AndSize(name, &size);
-  if (text && strlen(text) == static_cast<size_t>(size)) return recorder->name(text);
-  PyErr_Clear();
-  PyObject* bytes = PyUnicode_AsEncodedString(name, "utf-8", "backslashreplace");
-  if (!bytes) return PyErr_Clear(), recorder->name("");
   std::string repaired;
-  for (const char byte : std::string_view(PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes))) {
-    repaired += byte ? std::string_view(&byte, 1) : "\uFFFD";
-  }
-  Py_DECREF(bytes);
-  return recorder->name(repaired.c_str());
+  return recorder->name(c_string_of(name, repaired));
 }
 
 PyObject* python_function(const char* module_name, const char* name) {
@@ -195,6 +183,7 @@ PyTypeObject span_type = {.ob_base = PyVarObject_HEAD_INIT(nullptr, 0)  //
                           .tp_vectorcall = make_span};
 
 PyMethodDef functions[] = {{"mark", fast(mark), METH_FASTCALL},
+                           {"scalars_as_json", scalars_as_json, METH_O},
                            {"pause", control<longpole_pause>, METH_NOARGS},
                            {"resume", control<longpole_resume>, METH_NOARGS},
                            {"flush", control<longpole_flush>, METH_NOARGS},
@@ -208,7 +197,7 @@ PyMODINIT_FUNC PyInit__markers() {
   recorder = longpole_recorder();
   PyObject* module = PyModule_Create(&definition);
   if (!module) return nullptr;
-  if (PyModule_AddType(module, &span_type) < 0 ||
+  if (PyModule_AddType(module, &span_type) < 0 || PyModule_AddType(module, &counter_type) < 0 ||
       PyModule_AddObjectRef(module, "HAS_RECORDER", recorder ? Py_True : Py_False) < 0) {
     Py_CLEAR(module);
   }

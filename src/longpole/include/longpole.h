@@ -1,5 +1,5 @@
-/* Markers for `longpole record`. There is nothing to link (but -ldl before glibc 2.34), and with no
- * recorder each call is a test of one pointer. */
+/* Markers and counters for `longpole record`. There is nothing to link (but -ldl before
+ * glibc 2.34), and with no recorder each call is a test of one pointer. */
 #ifndef LONGPOLE_H
 #define LONGPOLE_H
 
@@ -13,6 +13,16 @@ extern "C" {
 #endif
 
 typedef struct longpole_name longpole_name;
+typedef struct longpole_counter longpole_counter;
+
+/* A counter's type. */
+#define LONGPOLE_LEVEL 0 /* holds until the next sample, as a queue's length does */
+#define LONGPOLE_TOTAL 1 /* a running total */
+#define LONGPOLE_DELTA 2 /* the amount since the last sample */
+/* Its scope. */
+#define LONGPOLE_PROCESS 0
+#define LONGPOLE_THREAD 1 /* each thread that samples it has its own */
+#define LONGPOLE_NO_DEVICE (-1)
 
 /* Later releases only add members at the end. `args` is a JSON object, or null. */
 typedef struct longpole_functions {
@@ -29,6 +39,9 @@ typedef struct longpole_functions {
   void (*resume)(void);
   void (*flush)(void);
   int (*is_recording)(void);
+  const longpole_counter* (*define_counter)(const char* name, const char* unit, int type, int scope,
+                                            int device);
+  void (*sample)(const longpole_counter* counter, double value);
 } longpole_functions;
 
 /* Null if the program is not being recorded. */
@@ -75,6 +88,19 @@ static __inline__ void longpole_stop(uint64_t range) {
 static __inline__ void longpole_mark(const char* name) {
   const longpole_functions* recorder = longpole_recorder();
   if (recorder) recorder->mark(recorder->name(name), NULL);
+}
+
+/* The result lasts for ever, and may be null. `device` is the GPU that the counter is about. */
+static __inline__ const longpole_counter* longpole_define_counter(const char* name,
+                                                                  const char* unit, int type,
+                                                                  int scope, int device) {
+  const longpole_functions* recorder = longpole_recorder();
+  return recorder ? recorder->define_counter(name, unit, type, scope, device) : NULL;
+}
+
+static __inline__ void longpole_sample(const longpole_counter* counter, double value) {
+  const longpole_functions* recorder = counter ? longpole_recorder() : NULL;
+  if (recorder) recorder->sample(counter, value);
 }
 
 /* These act on the whole process. */

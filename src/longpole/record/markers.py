@@ -5,7 +5,11 @@ import sys
 from contextlib import nullcontext
 
 from longpole import _markers
-from longpole._markers import HAS_RECORDER, Span
+from longpole._markers import HAS_RECORDER, Counter, Span, scalars_as_json
+
+# In the order of longpole.h.
+_TYPES = ("level", "total", "delta")
+_SCOPES = ("process", "thread")
 
 if HAS_RECORDER:
     from longpole.record.marker_args import as_json
@@ -30,13 +34,35 @@ def span(name: str, /, **args: object) -> Span:
     """Marks a range, in a `with` statement or as a decorator. Keywords become its arguments."""
     if "torch._dynamo" in sys.modules and is_being_compiled():
         return nullcontext()  # type: ignore[return-value]
-    return Span(name, as_json(args) if args and HAS_RECORDER else None)
+    return Span(name, (scalars_as_json(args) or as_json(args)) if args and HAS_RECORDER else None)
 
 
 def mark(name: str, /, **args: object) -> None:
     """Marks an instant. Keywords become its arguments."""
     if not is_being_compiled():
-        _markers.mark(name, as_json(args) if args and HAS_RECORDER else None)
+        json = (scalars_as_json(args) or as_json(args)) if args and HAS_RECORDER else None
+        _markers.mark(name, json)
+
+
+def counter(
+    name: str,
+    /,
+    *,
+    type: str = "level",
+    unit: str = "",
+    scope: str = "process",
+    device: int | None = None,
+) -> Counter:
+    """A counter, whose `sample(value)` records a value.
+
+    `type` is `level`, `total` (a running total) or `delta` (the amount since the last sample).
+    With the `scope` `thread`, each thread has its own. `device` is the GPU that it is about.
+    """
+    for given, choices in ((type, _TYPES), (scope, _SCOPES)):
+        if given not in choices:
+            raise ValueError(f"{given!r} is not one of {', '.join(choices)}")
+    number = -1 if device is None else device
+    return Counter(name, unit, _TYPES.index(type), _SCOPES.index(scope), number)
 
 
 def pause() -> None:
