@@ -79,16 +79,15 @@ def test_padding_the_vocabulary_of_gpt2_within_5_percent(load):
 
 
 MEASURED = json.loads((RECORDINGS / "measured-ms.json").read_text())
-# These miss 1 %. Their time depends on waking threads or on the host's memory: tracing adds up to
-# 2 % to it, and untraced runs that should take equally long differ by up to 1.4 %.
+# These miss 1 %, since tracing makes their runs 1 to 3.3 % longer. Given the untraced time,
+# Longpole takes that out, and only one still misses.
 LOOSER_BOUNDS = {
-    "thread-handoff": 0.02,
-    "backward": 0.014,
-    "slow-producer": 0.016,
-    "slow-consumer": 0.015,
-    "two-workers": 0.016,
-    "pageable-upload": 0.024,
+    "thread-handoff": 0.011,
+    "backward": 0.033,
+    "slow-producer": 0.024,
+    "two-workers": 0.02,
 }
+LOOSER_BOUNDS_GIVEN_UNTRACED = {"slow-producer": 0.015}
 FULL_QUEUE_SPIN_NS = 25_000
 
 
@@ -102,15 +101,29 @@ def true_factor(trace, program, name, factor):
     return 1 + (factor - 1) * FULL_QUEUE_SPIN_NS / ns
 
 
-@pytest.mark.parametrize("program", MEASURED)
-def test_planted_programs_within_1_percent(load, program):
-    trace, measured, errors = load("planted"), MEASURED[program], {}
+def worst_error(trace, program, **options):
+    """Of the predicted change, as a share of the run."""
+    measured, errors = MEASURED[program], []
     for case in measured.keys() - {"baseline"}:
         changes = (change.split("*") for change in case.split(","))
         scale = {name: true_factor(trace, program, name, float(factor)) for name, factor in changes}
-        saving = trace.whatif(scale, within=program).saving_ns / MS
-        errors[case] = abs(saving - (measured["baseline"] - measured[case])) / measured["baseline"]
-    assert max(errors.values()) <= LOOSER_BOUNDS.get(program, 0.01), max(errors, key=errors.get)
+        saving = trace.whatif(scale, within=program, **options).saving_ns / MS
+        real = measured["baseline"] - measured[case]
+        errors.append((abs(saving - real) / measured["baseline"], case))
+    return max(errors)
+
+
+@pytest.mark.parametrize("program", MEASURED)
+def test_planted_programs_within_1_percent(load, program):
+    error, case = worst_error(load("planted"), program)
+    assert error <= LOOSER_BOUNDS.get(program, 0.01), case
+
+
+@pytest.mark.parametrize("program", LOOSER_BOUNDS)
+def test_the_untraced_time_takes_the_recorders_cost_out(load, program):
+    untraced_ns = round(MEASURED[program]["baseline"] * MS)
+    error, case = worst_error(load("planted"), program, untraced_ns=untraced_ns)
+    assert error <= LOOSER_BOUNDS_GIVEN_UNTRACED.get(program, 0.01), case
 
 
 def test_no_edge_of_the_planted_programs_is_inferred(load):
