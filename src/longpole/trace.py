@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
-GROUPINGS = ("name", "kind", "track", "device")
+GROUPINGS = ("name", "kind", "track", "device", "counter")
 CALL_PATH_VIEWS = ("top-down", "bottom-up", "flat")
 
 
@@ -77,11 +77,30 @@ class Trace:
         return report(self._graph, window, untraced_ns, untraced_step_ns, self._problems)
 
     def stats(
-        self, *, by: str = "name", kind: str | None = None, full_names: bool = False
+        self,
+        *,
+        by: str = "name",
+        kind: str | None = None,
+        full_names: bool = False,
+        within: str | None = None,
+        include_gpu: bool = False,
     ) -> Result:
-        """Counts and times by name, kind, track or device, or as top-down, bottom-up or flat."""
+        """Counts and times by name, kind, track or device, or as top-down, bottom-up or flat.
+
+        By `counter` it sums the counters up instead, and `within` may then name a range.
+        """
         _one_of(by, GROUPINGS + CALL_PATH_VIEWS, "grouping")
         _one_of(kind, [None, *(each.label for each in Kind)], "kind")
+        if by == "counter":
+            from longpole.analyses.counters import counter_stats
+
+            if kind is not None:
+                raise LongpoleError("--kind", "does not apply to counters", "Leave it out")
+            where = None if within is None else (self._graph, self._window(within, include_gpu))
+            return counter_stats(self._totals, where, self._known_problems())
+        if within is not None:
+            hint = "Add --by counter, or use `longpole path --within`"
+            raise LongpoleError("--within", "narrows only the statistics of counters", hint)
         if by in CALL_PATH_VIEWS:
             from longpole.analyses.call_paths import call_paths
 

@@ -33,19 +33,13 @@ void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId i
 
 void collect() {
   const Locked locked(source_mutex);
-  if (Source* source = active_source) {
-    source->activities.collect();
-    source->clocks.sample(source->streams.devices());
-  }
+  if (Source* source = active_source) source->activities.collect();
 }
 
 void finish() {
   if (!active_source || is_inside_recorder()) return;
   const Locked locked(source_mutex);
-  if (Source* source = active_source.exchange(nullptr)) {
-    source->activities.collect_for_last_time();
-    source->clocks.sample(source->streams.devices());
-  }
+  if (Source* source = active_source.exchange(nullptr)) source->activities.collect_for_last_time();
 }
 
 void release_cupti(Source& source) {

@@ -3,7 +3,6 @@
 #include "core/launch_filter.hpp"
 #include "cuda/activities.hpp"
 #include "cuda/calls.hpp"
-#include "cuda/gpu_clocks.hpp"
 #include "cuda/graphs.hpp"
 #include "cuda/streams.hpp"
 
@@ -18,7 +17,6 @@ struct Source {
   Graphs graphs;
   Calls calls{*this};
   Activities activities{*this};
-  GpuClocks clocks;
 };
 
 // Null unless CUDA is being recorded. It is never freed.

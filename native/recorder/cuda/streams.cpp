@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "counters/gpus.hpp"
+
 namespace longpole::recorder::cuda {
 namespace {
 
@@ -9,6 +11,14 @@ bool add_if_new(std::vector<uint32_t>& known, uint32_t id) {
   if (std::ranges::find(known, id) != known.end()) return false;
   known.push_back(id);
   return true;
+}
+
+void watch_gpu(uint32_t device) {
+  char bus_id[32] = {};
+  if (driver.device_bus_id &&
+      driver.device_bus_id(bus_id, sizeof bus_id - 1, device) == CUDA_SUCCESS) {
+    counters::watch_nvidia_gpu(device, bus_id);
+  }
 }
 
 }  // namespace
@@ -45,7 +55,7 @@ void Streams::meet_context(CUcontext context, uint32_t context_id) {
     if (driver.device_name) driver.device_name(name, sizeof name - 1, device);
     const Locked locked(mutex_);
     if (!add_if_new(contexts_, context_id)) return;
-    if (add_if_new(devices_, device)) add_device(device, name);
+    if (add_if_new(devices_, device)) add_device(device, name), watch_gpu(device);
     add_stream(device, legacy, true);
   }
   state_for_good({.operation = Operation::STREAM_FLAGS, .stream = legacy, .event = 0});
@@ -62,11 +72,6 @@ TrackId Streams::aside(const char* name, uint32_t device) {
   const auto [known, is_new] = asides_.try_emplace(name + std::to_string(device));
   if (is_new) known->second = add_track({.type = TrackType::ASIDE, .name = name, .device = device});
   return known->second;
-}
-
-std::vector<uint32_t> Streams::devices() {
-  const Locked locked(mutex_);
-  return devices_;
 }
 
 void Captures::begin(int64_t stream) {

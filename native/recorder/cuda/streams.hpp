@@ -18,7 +18,6 @@ class Streams {
   void meet_context(CUcontext context, uint32_t context_id);
   TrackId track_of(uint32_t device, uint32_t stream);
   TrackId aside(const char* name, uint32_t device);
-  std::vector<uint32_t> devices();
 
  private:
   TrackId add_stream(uint32_t device, uint32_t stream, bool is_legacy);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/recorder.hpp"
+#include "counters/gpus.hpp"
 
 namespace longpole::recorder::rocm {
 namespace {
@@ -45,7 +46,9 @@ int64_t gpu_of_agent(abi::Handle agent) { return gpu_with(agent, &Gpu::agent); }
 int64_t gpu_of_node(uint32_t node) { return gpu_with(node, &Gpu::node); }
 
 void define_gpu(int64_t gpu) {
-  if (static_cast<size_t>(gpu) < gpus.size()) add_device(gpu, gpus[gpu].name);
+  if (static_cast<size_t>(gpu) >= gpus.size()) return;
+  add_device(gpu, gpus[gpu].name);
+  counters::watch_amd_gpu(gpu, gpus[gpu].node);
 }
 
 }  // namespace longpole::recorder::rocm

@@ -10,7 +10,7 @@ abi::AgentsCallback note_agents;
 // These give kUnknown for what is not a GPU.
 int64_t gpu_of_agent(abi::Handle agent);
 int64_t gpu_of_node(uint32_t node);
-// Gives the recording the GPU's name.
+// Gives the recording the GPU's name, and starts its counters.
 void define_gpu(int64_t gpu);
 
 }  // namespace longpole::recorder::rocm

@@ -1,13 +1,14 @@
 """One screen on why a run takes as long as it does."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from longpole.analyses import windows
 from longpole.analyses.findings import ranking
 from longpole.analyses.findings.finding import Finding, Scene
 from longpole.analyses.findings.ranks import Arrivals, start_spread
+from longpole.analyses.gpu_clocks import slow_clocks
 from longpole.analyses.overhead import without_overhead
 from longpole.analyses.replay import Scenario
 from longpole.analyses.report_layout import ReportLayout
@@ -75,6 +76,7 @@ def report(
     if steps:
         findings += _start_up_findings(graph, scene.window)
 
+    clocks = slow_clocks(graph, scene.window)
     figures: dict[str, Any] = {
         "totals": graph.totals.summary["totals"],
         "window": {
@@ -90,6 +92,7 @@ def report(
             "median_ns": median(steps.steady),
         },
         "devices": scene.devices.rows,
+        "slow_clocks": [asdict(clock) for clock in clocks],
         "path": {
             "by_kind": scene.path.by_kind(),
             "inferred_ns": scene.path.inferred_ns,
@@ -97,7 +100,7 @@ def report(
         },
         "overhead_removed": bool(base),
     }
-    layout = ReportLayout(scene, findings, bool(base))
+    layout = ReportLayout(scene, findings, bool(base), clocks)
     rows = [finding.to_dict() for finding in findings]
     columns = list(Finding("", "", "", "").to_dict())
     return Result(

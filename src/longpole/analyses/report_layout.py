@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from longpole.analyses.findings.finding import Finding, Scene
+from longpole.analyses.gpu_clocks import SlowClock, clock_notes
 from longpole.analyses.layout import Block, Heading, Note, clipped, quoted
 from longpole.analyses.result import DEFAULT_ROWS
 from longpole.analyses.stats import headline, instants_note
@@ -22,6 +23,7 @@ class ReportLayout:
     scene: Scene
     findings: Sequence[Finding]
     overhead_removed: bool
+    slow_clocks: Sequence[SlowClock]
 
     def bound(self) -> str:
         """What holds most of the critical path: host, gpu, communication, or mixed."""
@@ -58,6 +60,7 @@ class ReportLayout:
             Heading(f"{clipped(name, 48)}, {headline(totals)}"),
             *self._window(),
             *self._devices(),
+            *clock_notes(self.slow_clocks, totals["ranks"]),
             *self._path(),
             *self._findings(max(rows // _ROWS_PER_FINDING, 1)),
         ]

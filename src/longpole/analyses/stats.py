@@ -24,10 +24,15 @@ def headline(totals: dict[str, int]) -> str:
     )
 
 
+def counters_note(store: Store) -> list[Note]:
+    note = Note("Sum up its counters with: longpole stats TRACE --by counter")
+    return [note] if store.clocks("counters") else []
+
+
 def instants_note(store: Store) -> list[Note]:
     query = "SELECT name, start, args FROM instants LEFT JOIN args USING (id)"
     note = Note(f'List its events with: longpole sql TRACE -q "{query}"')
-    return [note] if store.clocks("instants") else []
+    return [note] * bool(store.clocks("instants")) + counters_note(store)
 
 
 def _copies(totals: Totals) -> list[dict[str, Any]]:

@@ -48,7 +48,7 @@ def _result(args: argparse.Namespace, progress: Progress) -> Result:
                 **window, untraced_ns=args.untraced, untraced_step_ns=args.untraced_step
             )
         case "stats":
-            return trace.stats(by=args.by, kind=args.kind, full_names=args.full_names)
+            return trace.stats(by=args.by, kind=args.kind, full_names=args.full_names, **window)
         case "path":
             return trace.slack(**window) if args.slack else trace.path(**window)
         case "whatif":

@@ -136,10 +136,11 @@ def build_parser() -> argparse.ArgumentParser:
         "--untraced-step", type=parse_duration, metavar="TIME", help="the same, for one step"
     )
 
-    stats = command("stats", "counts, times and percentiles, or call paths")
+    stats = command("stats", "counts, times and percentiles, call paths, or counters")
     stats.add_argument("--by", choices=GROUPINGS + CALL_PATH_VIEWS, default="name")
     stats.add_argument("--kind", choices=[kind.label for kind in Kind], help="only this kind")
     stats.add_argument("--full-names", action="store_true", help="do not shorten kernel names")
+    _add_window(stats)
 
     path = command("path", "where each nanosecond of the critical path goes")
     _add_window(path)
