@@ -10,17 +10,37 @@ from pathlib import Path
 import longpole
 
 FIXTURES = Path(__file__).resolve().parent.parent / "tests" / "fixtures" / "h100"
+RECORDINGS = FIXTURES.parent / "recordings" / "h100"
 
 
-def worst_percent(program: str, measured: dict[str, float], untraced_ns: int | None) -> float:
+def worst_percent(
+    traces: list[longpole.Trace], within: str, measured: dict[str, float], untraced_ns: int | None
+) -> float:
     errors = []
-    for records in ("default", "sync"):
-        trace = longpole.load(FIXTURES / f"{program}-{records}.json.gz")
+    for trace in traces:
         for case in measured.keys() - {"baseline"}:
             scale = [(name, float(f)) for name, f in (c.split("*") for c in case.split(","))]
-            saving = trace.whatif(scale, within="run", untraced_ns=untraced_ns).saving_ns / 1e6
+            saving = trace.whatif(scale, within=within, untraced_ns=untraced_ns).saving_ns / 1e6
             errors.append(abs(measured["baseline"] - measured[case] - saving))
     return 100 * max(errors) / measured["baseline"]
+
+
+def print_programs(is_recorded: bool) -> None:
+    """From Longpole's recording, or from PyTorch's profiler with and without sync records."""
+    folder = RECORDINGS if is_recorded else FIXTURES
+    print(
+        f"\n{'recorded' if is_recorded else 'PyTorch profiler':18} changes  as traced  with --untraced"
+    )
+    for program, measured in json.loads((folder / "measured-ms.json").read_text()).items():
+        files = (
+            ["planted"] if is_recorded else [f"{program}-{r}.json.gz" for r in ("default", "sync")]
+        )
+        traces = [longpole.load(folder / file) for file in files]
+        traced, untraced = (
+            worst_percent(traces, program if is_recorded else "run", measured, ns)
+            for ns in (None, round(measured["baseline"] * 1e6))
+        )
+        print(f"{program:18} {len(measured) - 1:7} {traced:8.2f} % {untraced:14.2f} %")
 
 
 def kernel_times(trace: longpole.Trace) -> Counter[str]:
@@ -51,9 +71,6 @@ def print_real_fixes() -> None:
 
 
 if __name__ == "__main__":
-    print(f"{'program':18} changes  as traced  with --untraced")
-    for program, measured in json.loads((FIXTURES / "measured-ms.json").read_text()).items():
-        untraced = worst_percent(program, measured, round(measured["baseline"] * 1e6))
-        traced = worst_percent(program, measured, None)
-        print(f"{program:18} {len(measured) - 1:7} {traced:8.2f} % {untraced:14.2f} %")
+    print_programs(is_recorded=True)
+    print_programs(is_recorded=False)
     print_real_fixes()

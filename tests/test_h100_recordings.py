@@ -5,7 +5,7 @@ from collections import Counter
 from functools import cache
 
 import pytest
-from support import FIXTURES, MS, assert_path_covers, by_name, problem_codes, tuples
+from support import FIXTURES, MS, ROOT, assert_path_covers, by_name, problem_codes, tuples
 
 import longpole
 
@@ -14,7 +14,8 @@ RECORDINGS = FIXTURES / "recordings" / "h100"
 
 @pytest.fixture(scope="module")
 def load():
-    return cache(lambda name: longpole.load(RECORDINGS / name))
+    elsewhere = {"gpt2": ROOT / "examples" / "gpt2-recording"}
+    return cache(lambda name: longpole.load(elsewhere.get(name, RECORDINGS / name)))
 
 
 def kernels(trace):
