@@ -58,6 +58,11 @@ void bind_collect(nb::module_& module) {
       .def("add_counters", add_rows<CounterRow>)
       .def("add_messages", add_rows<MessageRow>)
       .def("close", [](Collector& self, size_t tracks) { return to_columns(self.close(tracks)); })
+      .def("correct",
+           [](Collector& self, Time from, Time length, Time gain) {
+             if (length <= 0 || gain <= -length) throw std::invalid_argument("time would go back");
+             self.correct({from, length, gain});
+           })
       .def("place", [](Collector& self, nb::handle tracks, nb::handle communicators, Time shift) {
         self.place(to_vector<int32_t>(tracks), to_vector<int32_t>(communicators), shift);
       });

@@ -152,6 +152,11 @@ void Collector::read(const BlockRef& from, size_t first, size_t count, std::vect
       row.communicator = or_unknown(store_communicators_, row.communicator);
     }
   }
+  if (drift_.gain == 0) return;
+  for (Row& row : rows) {
+    if constexpr (requires { row.dur; }) row.dur = drift_(row.end()) - drift_(row.start);
+    row.start = drift_(row.start);
+  }
 }
 
 template void Collector::read(const BlockRef&, size_t, size_t, std::vector<SpanRow>&);

@@ -19,6 +19,17 @@ struct BlockRef {
   Collector* source;
 };
 
+// A clock's gain over a stretch of time, at a steady rate.
+struct Drift {
+  Time from = 0, length = 1, gain = 0;
+
+  Time operator()(Time time) const {
+    if (gain == 0 || time <= from) return time;
+    const Time passed = time >= from + length ? length : time - from;
+    return time + static_cast<Time>(__int128{gain} * passed / length);
+  }
+};
+
 // Holds one source's rows, in its lanes, until they are merged.
 class Collector {
  public:
@@ -45,10 +56,12 @@ class Collector {
   // Says where the rows go: the store's number for each track and communicator, and what is added
   // to every time.
   void place(std::vector<int32_t> tracks, std::vector<int32_t> communicators, Time shift);
+  // It applies to the shifted times.
+  void correct(Drift drift) { drift_ = drift; }
   // Whole once the rows are merged, which leaves out the spans whose times cannot be true.
   ProblemCounts all_problems();
 
-  Time shift() const { return shift_; }
+  Time placed(Time time) const { return drift_(time + shift_); }
   template <class Row>
   const std::vector<BlockRef>& blocks(int32_t track) const {
     return std::get<Index<Row>>(indexes_).by_track.at(track);
@@ -83,6 +96,7 @@ class Collector {
   SpanSummary whole_;
   std::vector<int32_t> store_tracks_, store_communicators_;
   Time shift_ = 0;
+  Drift drift_;
   std::atomic<int64_t> untimed_ = 0, too_long_ = 0;
 };
 

@@ -67,7 +67,7 @@ class Merger {
   }
 
   Key first_key(uint32_t index) const {
-    return key(blocks_[index].block->first_start + blocks_[index].source->shift(), index, 0);
+    return key(blocks_[index].source->placed(blocks_[index].block->first_start), index, 0);
   }
 
   static void order_ties(Row* first, Row* last) {

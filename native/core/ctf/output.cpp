@@ -37,10 +37,21 @@ void Output::add_message(const Cursor& event, int32_t track) {
   const uint64_t collective = event[rule.collective];
   const bool is_known =
       collective <= static_cast<uint64_t>(CollectiveKind::DESTROY_HANDLE_AND_DEALLOCATE);
-  lane.add(MessageRow{event.time(), event[rule.tag], event[rule.bytes], event[rule.received],
+  const auto kind = static_cast<Step>(step);
+  Time time = event.time();
+  // One with a duration is stamped at the end of its call, within which it belongs.
+  if (rule.duration != ZERO) {
+    const Time start = minus(time, event[rule.duration]);
+    const bool is_at_start = kind == Step::SEND || kind == Step::ISEND ||
+                             kind == Step::IRECV_REQUEST || kind == Step::COLLECTIVE_REQUEST;
+    time = is_at_start ? start : std::max(start, minus(time, 1));
+    if (kind == Step::COLLECTIVE_END) {
+      lane.add(MessageRow{.start = start, .track = track, .step = Step::COLLECTIVE_BEGIN});
+    }
+  }
+  lane.add(MessageRow{time, event[rule.tag], event[rule.bytes], event[rule.received],
                       event[rule.request], track, static_cast<int32_t>(peer),
-                      communicator < 0 ? -1 : communicators.id({communicator}),
-                      static_cast<Step>(step),
+                      communicator < 0 ? -1 : communicators.id({communicator}), kind,
                       is_known ? static_cast<CollectiveKind>(collective) : CollectiveKind::NONE});
 }
 

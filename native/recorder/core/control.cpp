@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <string>
@@ -27,12 +28,20 @@ std::string boot_id() {
   return was_read ? id : "";
 }
 
+// Each time namespace but the first has a boot clock of its own.
+std::string time_namespace() {
+  constexpr ino_t kFirst = 0xEFFFFFFA;
+  struct stat status;
+  const bool is_other = stat("/proc/self/ns/time", &status) == 0 && status.st_ino != kFirst;
+  return is_other ? "-" + std::to_string(status.st_ino) : "";
+}
+
 Control* map_control() {
   const std::string id = boot_id();
   rlimit limit;
   if (id.empty() || getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < sizeof(Control))
     return nullptr;
-  const std::string path = settings().output + "/.control-" + id;
+  const std::string path = settings().output + "/.control-" + id + time_namespace();
   const int file = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
   if (file < 0) return nullptr;
   void* page = posix_fallocate(file, 0, sizeof(Control)) == 0

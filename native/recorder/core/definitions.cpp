@@ -35,8 +35,13 @@ void Definitions::add_process(std::string_view host) {
     rank = count_in(rank_variable), size = count_in(size_variable);
     break;
   }
-  stream_.write(EventId::PROCESS, stamp(), kOnlyProcess, int64_t{getpid()}, rank, size,
-                Text(program_invocation_short_name), Text(host));
+  host_ = host;
+  define_process(rank, size);
+}
+
+void Definitions::define_process(int64_t rank, int64_t world_size) {
+  stream_.write(EventId::PROCESS, stamp(), kOnlyProcess, int64_t{getpid()}, rank, world_size,
+                Text(program_invocation_short_name), Text(host_));
 }
 
 void Definitions::add_new_names() {

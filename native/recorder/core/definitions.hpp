@@ -12,18 +12,24 @@ class Definitions {
       : stream_(recording, "definitions", {.counts_loss = false}) {}
 
   void add_process(std::string_view host);
+  void define_process(int64_t rank, int64_t world_size);
   void add_new_names();
   void add_device(int64_t device, std::string_view name);
   TrackId add_track(const Track& track);
   void redefine_track(TrackId id, const Track& track);
   void add_note(std::string_view code, std::string_view text);
   void add_statement(TrackId track, const Statement& statement);
+  template <class... Fields>
+  void add(EventId id, const Fields&... fields) {
+    stream_.write(id, stamp(), fields...);
+  }
   void close() { stream_.close(); }
 
  private:
   Time stamp() const { return std::max(now(), stream_.last_time()); }
 
   Stream stream_;
+  std::string host_;
   TrackId tracks_ = 0;
   Name last_name_ = nullptr;
 };

@@ -79,6 +79,28 @@ std::string event_text(StateId id, const char* name, const char* fields) {
   return event_text(1, static_cast<int>(id), name, fields);
 }
 
+std::string messages_text() {
+  const auto message = [](EventId id, const std::string& fields) {
+    return event_text(id, "message", ("u8 step; " + fields).c_str());
+  };
+  const std::string transfer = "u32 duration; u16 communicator; i32 peer; i32 tag; u32 bytes;";
+  return event_text(EventId::POLLS, "mpi",
+                    "u32 duration; u32 calls; u32 inside_ns; u8 depth; u32 name_id;") +
+         message(EventId::REQUEST, "u32 duration; u32 request;") +
+         message(EventId::TRANSFER, transfer) +
+         message(EventId::REQUESTED_TRANSFER, transfer + " u32 request;") +
+         message(
+             EventId::COLLECTIVE,
+             "u32 duration; u8 collective; u16 communicator; i32 peer; u32 bytes; u32 received;") +
+         message(EventId::WIDE_MESSAGE,
+                 "u64 duration; u8 collective; i32 communicator; i32 peer; i32 tag; i64 bytes; "
+                 "i64 received; i64 request;") +
+         event_text(EventId::COMMUNICATOR, "communicator",
+                    "i32 communicator; string name; string key; string runs;") +
+         event_text(EventId::CLOCK_OFFSET, "clock_offset",
+                    "i64 offset; i64 uncertainty; i64 reference;");
+}
+
 // Readers drop a leading underscore, which keeps a field's name from being taken for a keyword.
 std::string events_text() {
   std::string text;
@@ -123,7 +145,7 @@ std::string metadata_text(Time boot_at_epoch, Time keep_last) {
   text += "};\n\nclock {\n\tname = boot;\n\tfreq = 1000000000;\n\tabsolute = true;\n";
   text += "\toffset_s = " + std::to_string(boot_at_epoch / kSecond) + ";\n";
   text += "\toffset = " + std::to_string(boot_at_epoch % kSecond) + ";\n};\n";
-  return text + std::string(kStreams) + events_text();
+  return text + std::string(kStreams) + events_text() + messages_text();
 }
 
 }  // namespace longpole::recorder

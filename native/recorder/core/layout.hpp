@@ -38,7 +38,15 @@ enum class EventId : uint8_t {
   TRACK,
   NAME,
   NOTE,
-  COUNTER
+  COUNTER,
+  POLLS = 192,
+  REQUEST,
+  TRANSFER,
+  REQUESTED_TRANSFER,
+  COLLECTIVE,
+  WIDE_MESSAGE,
+  COMMUNICATOR,
+  CLOCK_OFFSET
 };
 
 constexpr EventId event_id(Form form, Kind kind) {

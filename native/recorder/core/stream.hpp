@@ -63,6 +63,31 @@ class Stream {
     commit(packet_->content_bits, 8 * (at - reinterpret_cast<uint8_t*>(packet_)));
   }
 
+  // An interval whose end can move for as long as it is the last event. Its duration comes first.
+  struct Written {
+    uint8_t *header = nullptr, *end = nullptr;
+    Time time = 0;
+  };
+  template <class... Fields>
+  Written write_prolongable(EventId id, Time time, uint32_t duration, const Fields&... fields) {
+    uint8_t* const header = cursor_;
+    const size_t size = kCompactHeaderBytes + sizeof duration + (size_of(fields) + ...);
+    const bool is_compact = static_cast<ptrdiff_t>(size) <= limit_ - header && time < deadline_;
+    write(id, time, duration, fields...);
+    return is_compact ? Written{header, cursor_, time} : Written{};
+  }
+  bool may_prolong(const Written& event, Time time) const {
+    return event.header && event.end == cursor_ && event.time == last_time_ && time < deadline_;
+  }
+  // Its time and duration lie side by side, and so change in one store.
+  template <class... Fields>
+  void prolong(Written& event, Time time, uint32_t duration, const Fields&... fields) {
+    uint8_t* at = event.header + sizeof(EventId);
+    put(at, uint64_t{duration} << 32 | static_cast<uint32_t>(time));
+    (put(at, fields), ...);
+    event.time = last_time_ = time;
+  }
+
   Time last_time() const { return last_time_; }
   // Later events are in packets of this track.
   void set_track(int32_t track);

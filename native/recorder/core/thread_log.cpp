@@ -26,22 +26,6 @@ Track own_track(std::string_view name) {
 
 }  // namespace
 
-// A signal handler that finds its thread in the middle of an event must leave the log alone.
-class ThreadLog::Busy {
- public:
-  explicit Busy(ThreadLog& log) : flag_(log.is_busy_) {
-    flag_ = true;
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-  }
-  ~Busy() {
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    flag_ = false;
-  }
-
- private:
-  bool& flag_;
-};
-
 LONGPOLE_THREAD_LOCAL ThreadLog* ThreadLog::current_ = nullptr;
 
 ThreadLog::ThreadLog(Recording& recording, size_t number)

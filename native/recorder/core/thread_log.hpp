@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "core/messages.hpp"
 #include "core/open_spans.hpp"
 #include "core/recorder.hpp"
 #include "core/stream.hpp"
@@ -33,6 +34,11 @@ class ThreadLog {
   TrackId track() const { return track_; }
   void close_files();
 
+  // In messages.cpp.
+  Time end_call(Owner owner, int64_t bytes);
+  void add_message(Time call_start, const Message& message);
+  void end_poll(Owner owner);
+
  private:
   enum class Fate : uint8_t { KEPT, LEFT_OUT, LOST };
   struct Frame {
@@ -44,6 +50,11 @@ class ThreadLog {
     Kind kind;
     Fate fate;
     bool has_args;
+  };
+  struct Polls {
+    Stream::Written event;
+    Time start;
+    uint32_t depth, calls, inside;
   };
   class Busy;
 
@@ -74,11 +85,28 @@ class ThreadLog {
   uint32_t depth_ = 0;
   uint64_t too_deep_ = 0;
   bool is_busy_ = false;
+  Polls polls_{};
 
   Recording& recording_;
   TrackId track_ = 0;
   std::string system_name_;
   bool is_renamed_ = false;
+};
+
+// A signal handler that finds its thread in the middle of an event must leave the log alone.
+class ThreadLog::Busy {
+ public:
+  explicit Busy(ThreadLog& log) : flag_(log.is_busy_) {
+    flag_ = true;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+  ~Busy() {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    flag_ = false;
+  }
+
+ private:
+  bool& flag_;
 };
 
 }  // namespace longpole::recorder

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "core/recorder.hpp"
+#include "mpi/source.hpp"
 #include "rocm/libraries.hpp"
 #include "rocm/roctx.hpp"
 
@@ -122,6 +123,7 @@ LONGPOLE_EXPORT LONGPOLE_UNSANITIZED void __gmon_start__() {
   if (!dl_iterate_phdr(find_starting, &starting)) return;
   const char* file = basename(starting.path);
   if (strstr(file, "libroctx64") || strstr(file, "sdk-roctx")) note_roctx_library(starting.path);
+  if (strstr(file, "mpi")) mpi::look_for_library();
   if (strstr(file, "libamdhip64") == file) note_hip_runtime(starting.path);
 }
 

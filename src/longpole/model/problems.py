@@ -186,6 +186,10 @@ CATALOGUE = {
         "Ranks whose clocks disagree",
         "They were aligned on the ends of collectives, whose spread is the error in their waits",
     ),
+    "unmeasured_clock": Meaning(
+        "Hosts whose clocks were not measured against the others",
+        "Their times are as good as their wall clocks; record to a folder that all hosts share",
+    ),
     "unmatched_collective": Meaning(
         "Collective kernels with no partner on another rank",
         "All their time counts as communication; trace the same steps on every rank",

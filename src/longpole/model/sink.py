@@ -11,7 +11,7 @@ from longpole._core import Collector
 from longpole.model.arrays import Column
 from longpole.model.kinds import TimeBase
 from longpole.model.problems import Problems
-from longpole.model.tracks import Communicator, Process, Track
+from longpole.model.tracks import ClockOffset, Communicator, Process, Track
 
 
 class Sink(Protocol):
@@ -26,6 +26,8 @@ class Sink(Protocol):
     """Where times start, once `time_base` is added."""
     boot_at_epoch_ns: int | None
     """The epoch time at which the host's boot clock read 0, if the trace says."""
+    clock_offsets: list[ClockOffset]
+    """Measurements that hold for every source with this `boot_at_epoch_ns`."""
     is_converted: bool
     """It was written from another trace, to which it gives way if both are opened."""
     recording: Path | None

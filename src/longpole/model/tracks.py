@@ -71,6 +71,16 @@ class Track:
         return self
 
 
+@dataclass(frozen=True, order=True)
+class ClockOffset:
+    """What had to be added to a host's time, at that time, to give the reference host's."""
+
+    time: int
+    offset: int
+    uncertainty: int
+    reference: int  # its `boot_at_epoch_ns`
+
+
 @dataclass
 class Communicator:
     name: str

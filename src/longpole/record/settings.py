@@ -3,9 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-USUAL_SOURCES = ("markers", "nvtx", "roctx", "cuda", "hip", "hsa", "nccl", "rccl", "nvml", "amdsmi")
+USUAL_SOURCES = (
+    "markers",
+    "nvtx",
+    "roctx",
+    "cuda",
+    "hip",
+    "hsa",
+    "nccl",
+    "rccl",
+    "mpi",
+    "nvml",
+    "amdsmi",
+)
 SOURCES = (*USUAL_SOURCES, "threads")
-KINDS = ("kernel", "copy", "fill", "api", "range", "paging", "counter")
+KINDS = ("kernel", "copy", "fill", "api", "range", "paging", "mpi", "counter")
 SMALLEST_BUFFER = 4 << 10
 LARGEST_BUFFER = 256 << 20
 LONGEST_NS = 365 * 86_400 * 10**9

@@ -14,6 +14,7 @@ from longpole.model.progress import Progress
 from longpole.store import summing, totals
 from longpole.store.arguments import Arguments
 from longpole.store.draining import Draining
+from longpole.store.host_clocks import align_hosts
 from longpole.store.intake import Intake
 from longpole.store.joining import Joining, adopt_threads, align_clocks, check_overlap
 from longpole.store.manifest import UNFINISHED, Manifest
@@ -60,6 +61,7 @@ class Builder:
         for number, source in enumerate(self._sources):
             source.intake.arguments.move(self._folder, f"source-{number}")
         align_clocks(self._sources, self.problems)
+        align_hosts(self._sources, self.problems)
         check_overlap(self._sources, self.problems)
         adopt_threads(self._sources)
         joining = Joining(manifest)

@@ -13,7 +13,7 @@ from longpole.model.arrays import Column
 from longpole.model.kinds import TimeBase
 from longpole.model.problems import Problems
 from longpole.model.tables import SCHEMAS
-from longpole.model.tracks import Communicator, Process, Track
+from longpole.model.tracks import ClockOffset, Communicator, Process, Track
 from longpole.store.arguments import Arguments
 
 BLOCK_ROWS = 1 << 12
@@ -36,6 +36,7 @@ class Intake:
         self.time_base = 0
         self.clock = TimeBase.UNKNOWN
         self.boot_at_epoch_ns: int | None = None
+        self.clock_offsets: list[ClockOffset] = []
         self.is_converted = False
         self.recording: Path | None = None
         self.processes: list[Process] = []

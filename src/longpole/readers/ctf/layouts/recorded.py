@@ -13,6 +13,7 @@ from longpole.model.kinds import TrackType
 from longpole.model.problems import CATALOGUE
 from longpole.model.sink import Sink
 from longpole.readers.ctf.classes import TraceClass
+from longpole.readers.ctf.layouts import messages
 from longpole.readers.ctf.layouts.layout import BEFORE_ALL, Record, TrackKey
 from longpole.readers.ctf.layouts.own import Own
 from longpole.readers.ctf.rules import Event, Rule
@@ -39,7 +40,7 @@ class Recorded(Own):
 
     def rule(self, event: Event) -> Rule:
         fields = event.fields
-        if event.name in ("alive", "note"):
+        if event.name in ("alive", "note", "clock_offset"):
             return Rule(
                 Action.NONE, event.name, arguments=fields, is_definition=True, is_leading=True
             )
@@ -51,11 +52,16 @@ class Recorded(Own):
             rule.action, rule.inputs["begin"] = Action.OPEN_SPAN, fields.integer("start")
         elif not rule.is_definition:
             rule.inputs |= {name: fields.integer(name) for name in ("args_id", "node")}
+        messages.complete_rule(rule, fields)
         return rule
 
     def define(self, name: str, record: Record) -> None:
         if name == "alive":
             self._status = record
+        elif name == "clock_offset":
+            self.sink.clock_offsets.append(messages.clock_offset(record))
+        elif name == "communicator":
+            super().define(name, messages.with_ranks(record))
         elif name == "note":
             code, text = record.text("code"), record.text("text")
             if code not in CATALOGUE:
