@@ -1,6 +1,6 @@
 """Rank 0 hands out work to whichever rank asks, which counts primes.
 
-    mpirun -n 4 longpole record -o run -- python farm.py
+mpirun -n 4 longpole record -o run -- python farm.py
 """
 
 from array import array
