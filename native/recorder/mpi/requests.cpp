@@ -30,10 +30,19 @@ Envelope::Envelope(const Call& call) {
   communicator = among.id;
   peer = among.world_rank(source);
   if (wanted_tag != library.any_tag) tag = wanted_tag;
-  if (source == library.any_source) any_source_of = among.shared_from_this();
+  // MPICH leaves the status of MPI_Isendrecv unset.
+  if (call.has(Role::DEST) && call.has(Role::REQUEST) &&
+      library.interface != Library::Interface::OPEN_MPI) {
+    room = call.has(Role::RECVTYPE)
+               ? library.bytes(call.count(Role::RECVCOUNT), call.handle(Role::RECVTYPE))
+               : library.bytes(call.count(Role::COUNT), call.handle(Role::TYPE));
+  } else if (source == library.any_source) {
+    any_source_of = among.shared_from_this();
+  }
 }
 
 Message Envelope::opened(Step step, const Status& status) const {
+  if (room != kUnknown) return {step, CollectiveKind::NONE, communicator, peer, tag, room};
   return {.step = step,
           .communicator = communicator,
           .peer = any_source_of ? any_source_of->world_rank(library.source(status)) : peer,

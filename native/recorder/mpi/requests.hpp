@@ -17,6 +17,7 @@ struct Envelope {
   Message opened(Step step, const Status& status) const;
 
   int32_t communicator = kUnknown, peer = kUnknown, tag = kUnknown;
+  int64_t room = kUnknown;                      // in bytes, if its status cannot be believed
   std::shared_ptr<Communicator> any_source_of;  // the program may free it meanwhile
 };
 
