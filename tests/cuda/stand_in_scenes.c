@@ -128,7 +128,9 @@ static void two_gpus(void) {
 static void* launch_on_new_stream(void* symbol) {
   cudaStream_t stream;
   cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+  longpole_begin(symbol);
   launch_many(symbol, atoi(argument), stream);
+  longpole_end();
   cudaStreamSynchronize(stream);
   return NULL;
 }

@@ -92,6 +92,12 @@ void add_record(Offer& offer, const Finished& finished);
 inline constinit Offer kernels{"gpu", "kernel", Offer::GPU_WORK};
 inline constinit Offer copies{"gpu", "copy", Offer::GPU_WORK};
 inline constinit Offer fills{"gpu", "fill", Offer::GPU_WORK};
+// Starts the clients. After it, `is_heard` is enough for those three.
+inline void announce_gpu_work() { kernels.announce(), copies.announce(), fills.announce(); }
+
+// Records that the runtime lost, of that operation or of any GPU work.
+void count_lost(const Offer& offer, uint64_t records);
+void count_lost_gpu_work(uint64_t records);
 
 // Something that lasts until it is withdrawn, and of which a client that joins late is told too.
 struct Notice {

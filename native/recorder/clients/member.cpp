@@ -59,13 +59,19 @@ void Member::add_record(const longpole_record& record) {
   wake_thread();
 }
 
+void Member::count_lost(uint64_t records) {
+  const std::lock_guard locked(buffers_->filling_mutex);
+  buffers_->lost += records;
+}
+
+// With a `least` of 0, it delivers whatever there is to say.
 void Member::deliver(size_t least) {
   Buffers& buffers = *buffers_;
   const std::lock_guard delivering(buffers.delivery_mutex);
   uint64_t lost = 0;
   {
     const std::lock_guard locked(buffers.filling_mutex);
-    if (buffers.filling.size() < least) return;
+    if (buffers.filling.size() < least || (buffers.filling.empty() && buffers.lost == 0)) return;
     buffers.filling.swap(buffers.delivered);
     lost = std::exchange(buffers.lost, 0);
   }
@@ -99,12 +105,14 @@ void Member::flush() {
     return wake_thread();
   }
   collect_gpu_work();
-  if (const Visit visit{*this}) deliver(1);
+  if (const Visit visit{*this}) deliver(0);
 }
 
 void Member::note_external(uint64_t correlation, uint64_t external) {
   const std::lock_guard locked(buffers_->externals_mutex);
   auto& externals = buffers_->externals;
+  // CUDA's ids start again after 2^32 calls.
+  if (!externals.empty() && externals.back().first > correlation + INT32_MAX) externals.clear();
   auto after = externals.end();
   while (after != externals.begin() && after[-1].first > correlation) --after;
   if (after != externals.begin() && after[-1].first == correlation) return;
@@ -125,7 +133,7 @@ void Member::finish(Time deadline) {
   for (; visits_ > 0; usleep(100)) {
     if (boot_time() > deadline) return;
   }
-  deliver(1);
+  deliver(0);
   if (client.on_finish) client.on_finish(client.data);
   std::exchange(buffers_->filling, {}), std::exchange(buffers_->delivered, {});
   std::exchange(buffers_->pointers, {}), std::exchange(buffers_->externals, {});

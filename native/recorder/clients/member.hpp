@@ -45,6 +45,7 @@ class Member {
 
   // These need a visit.
   void add_record(const longpole_record& record);
+  void count_lost(uint64_t records);
   void note_external(uint64_t correlation, uint64_t external);
   uint64_t external_of(uint64_t correlation);
 

@@ -137,6 +137,12 @@ void close_call(std::span<OpenCall> views, const Call& ending, int64_t thread) {
   }
 }
 
+void count_lost_for(uint32_t places, uint64_t records) {
+  roster.for_each_member(places, [&](Member& member) {
+    if (const Member::Visit visit{member}) member.count_lost(records);
+  });
+}
+
 }  // namespace
 
 void enter_wanted(Offer& offer, const Call& call) {
@@ -173,6 +179,14 @@ void add_record(Offer& offer, const Finished& finished) {
     member.add_record(
         record_of(offer, finished, is_gpu_work ? member.external_of(finished.correlation) : 0));
   });
+}
+
+void count_lost(const Offer& offer, uint64_t records) {
+  count_lost_for(offer.with_records(), records);
+}
+
+void count_lost_gpu_work(uint64_t records) {
+  count_lost_for(kernels.with_records() | copies.with_records() | fills.with_records(), records);
 }
 
 void start_free_range(uint64_t id, Name name) {

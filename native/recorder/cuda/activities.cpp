@@ -99,7 +99,7 @@ void Activities::take_back(CUcontext context, uint32_t stream, uint8_t* buffer, 
     lender_->records_.write(buffer, filled);
     size_t dropped = 0;
     cupti.cuptiActivityGetNumDroppedRecords(context, stream, &dropped);
-    if (dropped > 0) count_lost(dropped);
+    if (dropped > 0) count_lost(dropped), clients::count_lost_gpu_work(dropped);
   }
   memset(buffer, 0, size);
   const Locked locked(lender_->buffers_mutex_);

@@ -51,6 +51,17 @@ constexpr Pattern kPatterns[] = {
     {"ProfilerStop", Meaning::PROFILER_STOP, false},
     {"DeviceReset", Meaning::RESET, false}};
 
+int8_t stream_word_of(std::string_view name) {
+  constexpr std::pair<std::string_view, int8_t> kWords[] = {{"cudaLaunchKernel", 6},
+                                                            {"cuLaunchKernel", 5},
+                                                            {"cudaMemcpyAsync", 4},
+                                                            {"cudaMemsetAsync", 3}};
+  for (const auto& [call, word] : kWords) {
+    if (call == name) return word;
+  }
+  return -1;
+}
+
 // CUPTI ends a runtime call's name with the version that brought it, as in `_v3020`.
 std::string plain_name(std::string_view name) {
   const size_t suffix = name.rfind("_v");
@@ -75,8 +86,12 @@ Call call_named(std::string_view cupti_name) {
   // The driver's call of the same name takes flags.
   if (name == "cudaStreamCreate") found.meaning = Meaning::CREATE_BLOCKING_STREAM;
   const bool is_recorded = settings().has_call(name.c_str(), found.is_usual);
-  return {is_recorded ? strdup(name.c_str()) : nullptr, found.meaning,
-          name.ends_with("_ptsz") || name.ends_with("_ptds")};
+  const char* const text = strdup(name.c_str());
+  return {.name = is_recorded ? text : nullptr,
+          .meaning = found.meaning,
+          .is_per_thread = name.ends_with("_ptsz") || name.ends_with("_ptds"),
+          .stream_word = stream_word_of(name),
+          .public_name = text};
 }
 
 }  // namespace longpole::recorder::cuda

@@ -36,8 +36,16 @@ struct Call {
   const char* name = nullptr;  // null if it is not to be recorded
   Meaning meaning = Meaning::NONE;
   bool is_per_thread = false;  // a null stream is the thread's own
+  int8_t stream_word = -1;     // where a launch or a transfer has its stream, if that is known
+  const char* public_name = nullptr;
 
   bool is_wanted() const { return name || meaning != Meaning::NONE; }
+  bool submits_work() const {
+    return meaning >= Meaning::LAUNCH && meaning <= Meaning::GRAPH_LAUNCH;
+  }
+  bool uses_stream() const {
+    return meaning >= Meaning::LAUNCH && meaning <= Meaning::STREAM_QUERY;
+  }
 };
 
 // Calls are known by name, since each CUPTI adds ids.

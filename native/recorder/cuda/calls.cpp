@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <memory>
 #include <utility>
 
 #include "cuda/source.hpp"
@@ -11,11 +12,14 @@
 namespace longpole::recorder::cuda {
 namespace {
 
+constexpr size_t kMostToolsCalls = 1 << 18;
+
 struct CallingThread {
   const void* outer_call = nullptr;  // the runtime calls the driver, and that is not a second call
   bool is_kept = false;
-  uint32_t context_id = 0;
-  bool has_made_stream = false;
+  uint32_t correlation = 0, context_id = 0;
+  // Of its own default stream in that context.
+  bool may_have_stream = false, has_stated_stream = false;
 };
 LONGPOLE_THREAD_LOCAL CallingThread calling_thread;
 
@@ -36,6 +40,12 @@ int64_t event_number(const CUpti_CallbackData& data, size_t index) {
   return argument<uintptr_t>(data, index) >> 4 & INT32_MAX;
 }
 
+// CUPTI's own text may go with its module.
+const char* kernel_of(const Call& call, const CUpti_CallbackData& data) {
+  if (call.meaning != Meaning::LAUNCH || !data.symbolName) return nullptr;
+  return name_of(data.symbolName)->text;
+}
+
 void state_flags(int64_t stream, bool blocks) {
   if (stream == kUnknown) return;
   state_for_good({.operation = Operation::STREAM_FLAGS, .stream = stream, .event = blocks});
@@ -50,37 +60,81 @@ void note_new_stream(Meaning meaning, const CUpti_CallbackData& data) {
 
 }  // namespace
 
+Calls::Entry::Entry(Source& source, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                    const Call& call)
+    : Offer(domain == CUPTI_CB_DOMAIN_RUNTIME_API ? "cuda" : "cuda_driver", call.public_name,
+            call.submits_work() ? SUBMITTING_CALL : CALL,
+            [](const Offer& offer) { static_cast<const Entry&>(offer).enable(); }),
+      source(&source),
+      domain(domain),
+      id(id),
+      call(call) {}
+
+void Calls::Entry::enable() const {
+  if (const CUpti_SubscriberHandle subscriber = source->subscriber) {
+    cupti.cuptiEnableCallback(1, subscriber, domain, id);
+  }
+}
+
 void Calls::enable() {
   for (const auto domain : {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_CB_DOMAIN_DRIVER_API}) {
     auto& entries = domain == CUPTI_CB_DOMAIN_RUNTIME_API ? runtime_calls_ : driver_calls_;
     for (uint32_t id = 1; id < kMostIds; ++id) {
       const char* name = nullptr;
       if (cupti.cuptiGetCallbackName(domain, id, &name) != CUPTI_SUCCESS || !name) continue;
-      entries[id].call = call_named(name);
-      if (entries[id].call.is_wanted())
-        cupti.cuptiEnableCallback(1, source_.subscriber, domain, id);
+      const Call call = call_named(name);
+      if (!call.public_name) continue;
+      Entry& entry = *std::construct_at(&entries[id], source_, domain, id, call);
+      if (entry.announce() || call.is_wanted()) entry.enable();
     }
   }
 }
 
 void Calls::handle(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                    const CUpti_CallbackData& data) {
-  if (id >= kMostIds || is_inside_recorder()) return;
+  if (id >= kMostIds) return;
   Entry& entry = (domain == CUPTI_CB_DOMAIN_RUNTIME_API ? runtime_calls_ : driver_calls_)[id];
+  if (is_inside_recorder()) return note_tools_call(entry.call, data);
   if (data.callbackSite == CUPTI_API_ENTER) {
+    if (entry.is_heard()) [[unlikely]] {
+      clients::enter(entry, {.correlation = data.correlationId,
+                             .arguments = data.functionParams,
+                             .subject = kernel_of(entry.call, data)});
+      // What a client asks for must not change what is recorded.
+      if (!entry.call.is_wanted()) return;
+    }
     if (calling_thread.outer_call) return;
     calling_thread.outer_call = &entry;
-    enter(entry, data);
-  } else if (calling_thread.outer_call == &entry) {
+    return enter(entry, data);
+  }
+  if (calling_thread.outer_call == &entry) {
     leave(entry.call, data);
     calling_thread.outer_call = nullptr;
   }
+  clients::leave(entry, {.result = data.functionReturnValue});
+}
+
+void Calls::note_tools_call(const Call& call, const CUpti_CallbackData& data) {
+  if (data.callbackSite != CUPTI_API_ENTER || !call.submits_work()) return;
+  // A driver call may bear the id of the program's call around it.
+  if (calling_thread.outer_call && data.correlationId == calling_thread.correlation) return;
+  const Locked locked(tools_mutex_);
+  tools_calls_.insert(data.correlationId);
+  if (tools_calls_.size() > kMostToolsCalls) tools_calls_.erase(tools_calls_.begin());
+  has_tools_calls_ = true;
+}
+
+bool Calls::is_a_tools(uint32_t correlation) {
+  if (!has_tools_calls_) return false;
+  const Locked locked(tools_mutex_);
+  return tools_calls_.contains(correlation);
 }
 
 void Calls::meet_context(const CUpti_CallbackData& data) {
   if (!data.context) return;
   if (data.contextUid != calling_thread.context_id) [[unlikely]] {
     calling_thread.context_id = data.contextUid;
+    calling_thread.has_stated_stream = false;
     source_.streams.meet_context(data.context, data.contextUid);
     const TrackId track = thread_track();
     const Locked locked(threads_mutex_);
@@ -89,7 +143,21 @@ void Calls::meet_context(const CUpti_CallbackData& data) {
 }
 
 void Calls::note_stream_creation() {
-  if (calling_thread.outer_call && !is_inside_recorder()) calling_thread.has_made_stream = true;
+  if (!is_inside_recorder()) calling_thread.may_have_stream = true;
+}
+
+// A thread's own default stream is made by the first call that uses it, and CUPTI may not say so.
+void Calls::meet_own_stream(const Call& call, const CUpti_CallbackData& data) {
+  const bool may_have_stream = std::exchange(calling_thread.may_have_stream, false);
+  if (calling_thread.has_stated_stream || !call.uses_stream()) return;
+  if (!may_have_stream && !call.is_per_thread &&
+      (call.stream_word < 0 ||
+       argument<CUstream>(data, call.stream_word) != CU_STREAM_PER_THREAD)) {
+    return;
+  }
+  const int64_t stream = stream_number(data.context, nullptr, true);
+  calling_thread.has_stated_stream = stream != kUnknown;
+  if (source_.streams.meet_own_stream(stream)) state_flags(stream, true);
 }
 
 void Calls::enter(Entry& entry, const CUpti_CallbackData& data) {
@@ -100,6 +168,7 @@ void Calls::enter(Entry& entry, const CUpti_CallbackData& data) {
   if (meaning == Meaning::RESET) source_.activities.collect();
   meet_context(data);
   source_.filter.note(data.correlationId);
+  calling_thread.correlation = data.correlationId;
 
   calling_thread.is_kept = false;
   if (!entry.call.name) return;
@@ -112,14 +181,10 @@ void Calls::enter(Entry& entry, const CUpti_CallbackData& data) {
 void Calls::leave(const Call& call, const CUpti_CallbackData& data) {
   // The runtime makes its context within its first call.
   meet_context(data);
-  // A thread's own default stream is made by the first call that uses it.
-  if (std::exchange(calling_thread.has_made_stream, false) && call.meaning >= Meaning::LAUNCH &&
-      call.meaning <= Meaning::STREAM_QUERY) {
-    state_flags(stream_number(data.context, nullptr, true), true);
-  }
   const bool succeeded = has_succeeded(data);
-  if (auto statement = succeeded ? statement_of(call, data) : std::nullopt;
-      statement && calling_thread.is_kept) {
+  auto statement = succeeded ? statement_of(call, data) : std::nullopt;
+  meet_own_stream(call, data);
+  if (statement && calling_thread.is_kept) {
     statement->correlation = data.correlationId;
     state(*statement);
   }
@@ -151,7 +216,9 @@ void Calls::leave(const Call& call, const CUpti_CallbackData& data) {
 // What a call that succeeded tells the wait graph.
 std::optional<Statement> Calls::statement_of(const Call& call, const CUpti_CallbackData& data) {
   const auto stream = [&](size_t index) {
-    return stream_number(data.context, argument<CUstream>(data, index), call.is_per_thread);
+    const auto handle = argument<CUstream>(data, index);
+    calling_thread.may_have_stream |= handle == CU_STREAM_PER_THREAD;
+    return stream_number(data.context, handle, call.is_per_thread);
   };
   const auto unless = [](bool is_captured, const Statement& statement) {
     return is_captured ? std::nullopt : std::optional(statement);

@@ -27,6 +27,7 @@ using PagingRecord = CUpti_ActivityUnifiedMemoryCounter2;
   each(cuptiActivitySetAttribute)                  \
   each(cuptiEnableCallback)                        \
   each(cuptiGetCallbackName)                       \
+  each(cuptiGetContextId)                          \
   each(cuptiGetDeviceId)                           \
   each(cuptiGetGraphNodeId)                        \
   each(cuptiGetResultString)                       \

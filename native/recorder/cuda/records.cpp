@@ -51,6 +51,19 @@ const Record& as(const CUpti_Activity& record) {
   return reinterpret_cast<const Record&>(record);
 }
 
+template <class Record>
+void offer_work(clients::Offer& offer, const Record& record, const LateSpan& span) {
+  if (!offer.is_heard()) return;
+  clients::add_record(offer, {.subject = span.name->text,
+                              .start = span.start,
+                              .end = span.end,
+                              .correlation = span.correlation,
+                              .bytes = span.bytes,
+                              .device = record.deviceId,
+                              .stream = record.streamId,
+                              .kernel_symbol = span.kind == Kind::KERNEL ? span.name->id : 0});
+}
+
 }  // namespace
 
 // CUPTI keeps its own clock, so that a profiler that comes after us finds it as it expects. The
@@ -102,18 +115,24 @@ void Records::add(const CUpti_Activity& record) {
   }
 }
 
-// Null if it is not to be written.
+// Null if it is neither to be written nor offered.
 template <class Record>
-LateSpan* Records::add_work(const Record& record, Kind kind, uint32_t correlation) {
-  if (!source_.filter.keeps(correlation)) return nullptr;
-  if (record.start == 0 || record.end < record.start) return count_lost(1), nullptr;
-  return &batch_.emplace_back(
-      LateSpan{.track = source_.streams.track_of(record.deviceId, record.streamId),
-               .kind = kind,
-               .start = static_cast<Time>(record.start) + clock_offset_,
-               .end = static_cast<Time>(record.end) + clock_offset_,
-               .correlation = correlation,
-               .node = source_.graphs.node_of(record.graphNodeId)});
+LateSpan* Records::add_work(const Record& record, Kind kind, uint32_t correlation,
+                            clients::Offer& offer) {
+  const bool is_kept = source_.filter.keeps(correlation);
+  if ((!is_kept && !offer.is_heard()) || source_.calls.is_a_tools(correlation)) return nullptr;
+  if (record.start == 0 || record.end < record.start) {
+    if (is_kept) count_lost(1);
+    return clients::count_lost(offer, 1), nullptr;
+  }
+  LateSpan& span = is_kept ? batch_.emplace_back() : only_offered_;
+  span = {.track = is_kept ? source_.streams.track_of(record.deviceId, record.streamId) : 0,
+          .kind = kind,
+          .start = static_cast<Time>(record.start) + clock_offset_,
+          .end = static_cast<Time>(record.end) + clock_offset_,
+          .correlation = correlation,
+          .node = source_.graphs.node_of(record.graphNodeId)};
+  return &span;
 }
 
 // The same pointer comes for each run of a kernel, and may come for another once that is unloaded.
@@ -121,14 +140,19 @@ Name Records::kernel_name(const char* symbol) {
   if (!symbol) symbol = "(unnamed kernel)";
   if (kernel_names_.size() == kMostKernelNames) kernel_names_.clear();
   auto& [known_symbol, name] = kernel_names_[symbol];
-  if (!name || known_symbol != symbol) known_symbol = symbol, name = demangled_name_of(symbol);
+  if (name && known_symbol == symbol) return name;
+  known_symbol = symbol, name = demangled_name_of(symbol);
+  // CUPTI tells of a kernel only when it has run.
+  clients::notify(
+      {.kind = LONGPOLE_KERNEL_SYMBOL, .domain = "cuda", .id = name->id, .name = symbol});
   return name;
 }
 
 void Records::add_kernel(const KernelRecord& record) {
-  LateSpan* span = add_work(record, Kind::KERNEL, record.correlationId);
+  LateSpan* span = add_work(record, Kind::KERNEL, record.correlationId, clients::kernels);
   if (!span) return;
   span->name = kernel_name(record.name);
+  offer_work(clients::kernels, record, *span);
   const LaunchShape s = {record.gridX,
                          record.gridY,
                          record.gridZ,
@@ -154,7 +178,7 @@ void Records::add_kernel(const KernelRecord& record) {
 
 template <class Record>
 void Records::add_copy(const Record& record, uint32_t correlation) {
-  LateSpan* span = add_work(record, Kind::COPY, correlation);
+  LateSpan* span = add_work(record, Kind::COPY, correlation, clients::copies);
   if (!span) return;
   Name& name = copy_names_[record.copyKind << 16 | record.srcKind << 8 | record.dstKind];
   if (!name) {
@@ -164,13 +188,15 @@ void Records::add_copy(const Record& record, uint32_t correlation) {
   }
   span->name = name;
   span->bytes = record.bytes;
+  offer_work(clients::copies, record, *span);
 }
 
 void Records::add_fill(const FillRecord& record) {
-  LateSpan* span = add_work(record, Kind::FILL, record.correlationId);
+  LateSpan* span = add_work(record, Kind::FILL, record.correlationId, clients::fills);
   if (!span) return;
   span->name = name_of("Memset (" + word_for(record.memoryKind, kMemories) + ")");
   span->bytes = record.bytes;
+  offer_work(clients::fills, record, *span);
 }
 
 // What CUPTI does on its own threads or ours holds nothing up.

@@ -5,7 +5,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "core/recorder.hpp"
+#include "clients/clients.hpp"
 #include "cuda/libraries.hpp"
 
 namespace longpole::recorder::cuda {
@@ -25,7 +25,7 @@ class Records {
   void measure_clock_offset();
   void add(const CUpti_Activity& record);
   template <class Record>
-  LateSpan* add_work(const Record& record, Kind kind, uint32_t correlation);
+  LateSpan* add_work(const Record& record, Kind kind, uint32_t correlation, clients::Offer& offer);
   void add_kernel(const KernelRecord& record);
   template <class Record>
   void add_copy(const Record& record, uint32_t correlation);
@@ -37,6 +37,7 @@ class Records {
   Source& source_;
   Time clock_offset_ = 0;  // from CUPTI's clock to ours
   std::vector<LateSpan> batch_;
+  LateSpan only_offered_;
   std::deque<std::string> batch_args_;
   std::unordered_map<const char*, std::pair<std::string, Name>> kernel_names_;
   std::map<LaunchShape, Name> shapes_;

@@ -6,6 +6,8 @@
 
 #include <cstdlib>
 
+#include "cuda/notices.hpp"
+
 namespace longpole::recorder::cuda {
 namespace {
 
@@ -28,6 +30,8 @@ void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId i
   } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
     const void* clone = static_cast<const CUpti_ResourceData*>(data)->resourceDescriptor;
     source->graphs.note_clone(*static_cast<const CUpti_GraphData*>(clone));
+  } else {
+    notify_of(id, *static_cast<const CUpti_ResourceData*>(data));
   }
 }
 
@@ -45,7 +49,7 @@ void finish() {
 void release_cupti(Source& source) {
   active_source = nullptr;
   source.activities.disable();
-  cupti.cuptiUnsubscribe(source.subscriber);
+  cupti.cuptiUnsubscribe(source.subscriber.exchange(nullptr));
 }
 
 // Gives the reason if it cannot.
@@ -54,16 +58,21 @@ std::string start() {
     return reason + ". Install the CUPTI of your CUDA version, or name it in LONGPOLE_CUPTI.";
   }
   auto* const source = new Source;
-  CUptiResult result = cupti.cuptiSubscribe(&source->subscriber, on_callback, nullptr);
+  CUpti_SubscriberHandle subscriber = nullptr;
+  CUptiResult result = cupti.cuptiSubscribe(&subscriber, on_callback, nullptr);
   if (result == CUPTI_SUCCESS) {
+    source->subscriber = subscriber;
     result = source->activities.enable();
     if (result != CUPTI_SUCCESS) release_cupti(*source);
   }
   if (result != CUPTI_SUCCESS) return cupti.describe(result) + ". Run `longpole doctor`.";
   source->calls.enable();
-  for (const auto id : {CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, CUPTI_CBID_RESOURCE_STREAM_CREATED,
-                        CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED}) {
-    cupti.cuptiEnableCallback(1, source->subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
+  for (const auto id :
+       {CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, CUPTI_CBID_RESOURCE_STREAM_CREATED,
+        CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
+        CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, CUPTI_CBID_RESOURCE_MODULE_LOADED,
+        CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING}) {
+    cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
   }
   active_source = source;
   // CUDA does not work in a forked child.
@@ -105,6 +114,7 @@ LONGPOLE_EXPORT int InitializeInjection() {
                                 std::string(cuda::kWhatRemains));
     return 1;
   }
+  clients::announce_gpu_work();
   const std::string reason = (Locked(cuda::source_mutex), cuda::start());
   if (reason.empty()) flush_regularly(cuda::collect);
   if (!reason.empty())

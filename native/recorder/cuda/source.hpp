@@ -10,7 +10,7 @@ namespace longpole::recorder::cuda {
 
 // What this process knows of CUDA.
 struct Source {
-  CUpti_SubscriberHandle subscriber = nullptr;
+  std::atomic<CUpti_SubscriberHandle> subscriber = nullptr;
   LaunchFilter filter;
   Streams streams;
   Captures captures;

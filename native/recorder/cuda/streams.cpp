@@ -7,6 +7,8 @@
 namespace longpole::recorder::cuda {
 namespace {
 
+constexpr size_t kMostOwnStreams = 1 << 12;
+
 bool add_if_new(std::vector<uint32_t>& known, uint32_t id) {
   if (std::ranges::find(known, id) != known.end()) return false;
   known.push_back(id);
@@ -46,6 +48,8 @@ TrackId Streams::add_stream(uint32_t device, uint32_t stream, bool is_legacy) {
 }
 
 void Streams::meet_context(CUcontext context, uint32_t context_id) {
+  // A thread that serves several GPUs comes here at each change.
+  if (const Locked locked(mutex_); std::ranges::count(contexts_, context_id) > 0) return;
   const int64_t legacy = stream_number(context, nullptr, false);
   uint32_t device = 0;
   char name[256] = {};
@@ -59,6 +63,13 @@ void Streams::meet_context(CUcontext context, uint32_t context_id) {
     add_stream(device, legacy, true);
   }
   state_for_good({.operation = Operation::STREAM_FLAGS, .stream = legacy, .event = 0});
+}
+
+bool Streams::meet_own_stream(int64_t stream) {
+  const Locked locked(mutex_);
+  // To state one twice does no harm.
+  if (own_streams_.size() == kMostOwnStreams) own_streams_.clear();
+  return own_streams_.insert(stream).second;
 }
 
 TrackId Streams::track_of(uint32_t device, uint32_t stream) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <unordered_set>
 
 #include "core/recorder.hpp"
 #include "cuda/libraries.hpp"
@@ -16,6 +17,8 @@ class Streams {
  public:
   // Names its device and its legacy stream, the first time.
   void meet_context(CUcontext context, uint32_t context_id);
+  // Gives whether this default stream of a thread is new.
+  bool meet_own_stream(int64_t stream);
   TrackId track_of(uint32_t device, uint32_t stream);
   TrackId aside(const char* name, uint32_t device);
 
@@ -24,6 +27,7 @@ class Streams {
 
   std::mutex mutex_;
   std::vector<uint32_t> contexts_, devices_;
+  std::unordered_set<int64_t> own_streams_;
   std::unordered_map<uint64_t, TrackId> tracks_;
   std::unordered_map<std::string, TrackId> asides_;
 };

@@ -186,19 +186,20 @@ Handler hsa_handler(const char* text) {
 }  // namespace
 
 void trace_calls() {
-  subscribe("HIP_RUNTIME_API", hip_handler);
-  subscribe("HIP_COMPILER_API", hip_handler);
+  subscribe("HIP_RUNTIME_API", hip_handler, "hip");
+  subscribe("HIP_COMPILER_API", hip_handler, "hip");
   if (!settings().has_source("hsa")) return;
   for (const char* kind :
        {"HSA_CORE_API", "HSA_AMD_EXT_API", "HSA_IMAGE_EXT_API", "HSA_FINALIZE_EXT_API"}) {
-    subscribe(kind, hsa_handler);
+    subscribe(kind, hsa_handler, "hsa");
   }
 }
 
 int tag_work(uint64_t, abi::Handle, int32_t, int32_t, uint64_t correlation, uint64_t* tag, void*) {
   expect_records();
   const Origin no_call{.correlation = correlation, .is_left_out = !is_recording()};
-  *tag = (origin.correlation ? origin : no_call).bits();
+  const Origin tool{.is_a_tools = true};
+  *tag = (is_inside_recorder() ? tool : origin.correlation ? origin : no_call).bits();
   return 0;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "clients/clients.hpp"
 #include "core/recorder.hpp"
 #include "counters/gpus.hpp"
 
@@ -38,6 +39,12 @@ abi::Status note_agents(int32_t, const abi::Agent* const* agents, size_t count, 
   }
   std::ranges::sort(found, {}, &Gpu::node);
   gpus = found;
+  for (const Gpu& gpu : gpus) {
+    clients::notify({.kind = LONGPOLE_CONTEXT,
+                     .domain = "hsa",
+                     .id = gpu.agent,
+                     .device = gpu_of_agent(gpu.agent)});
+  }
   return abi::kSuccess;
 }
 

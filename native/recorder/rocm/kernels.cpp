@@ -4,7 +4,9 @@
 #include <deque>
 #include <unordered_map>
 
+#include "clients/clients.hpp"
 #include "rocm/code_objects.hpp"
+#include "rocm/gpus.hpp"
 #include "rocm/process.hpp"
 #include "rocm/sdk.hpp"
 
@@ -36,9 +38,22 @@ struct Kernels {
   std::deque<std::pair<Time, uint64_t>> unloaded;
 };
 
+void notify_of(const abi::CodeObject& object) {
+  const bool is_in_memory = object.storage == abi::kStoredInMemory && object.memory;
+  clients::notify(
+      {.kind = LONGPOLE_CODE_OBJECT,
+       .domain = "hsa",
+       .id = object.id,
+       .parent = object.agent,
+       .device = gpu_of_agent(object.agent),
+       .name = object.uri ? object.uri : "",
+       .image = is_in_memory ? std::string_view(object.memory, object.memory_size) : ""});
+}
+
 void on_code_object(const Callback& call) {
   const auto* object = whole<abi::CodeObject>(call.payload);
   if (!object) return;
+  call.is_enter ? notify_of(*object) : clients::withdraw(LONGPOLE_CODE_OBJECT, "hsa", object->id);
   const std::string file = call.is_enter ? keep_code_object(*object) : "";
   Kernels& kernels = of_this_process<Kernels>();
   const Locked locked(kernels.mutex);
@@ -49,11 +64,18 @@ void on_code_object(const Callback& call) {
 void on_kernel_symbol(const Callback& call) {
   const auto* symbol = whole<abi::KernelSymbol>(call.payload);
   if (!symbol || !symbol->name) return;
+  std::string_view name = symbol->name;
+  if (name.ends_with(".kd")) name.remove_suffix(3);
+  const clients::Notice notice{.kind = LONGPOLE_KERNEL_SYMBOL,
+                               .domain = "hsa",
+                               .id = symbol->id,
+                               .parent = symbol->code_object,
+                               .name = name};
+  call.is_enter ? clients::notify(notice)
+                : clients::withdraw(notice.kind, notice.domain, notice.id);
   Kernels& kernels = of_this_process<Kernels>();
   const Locked locked(kernels.mutex);
   if (!call.is_enter) return void(kernels.unloaded.emplace_back(now(), symbol->id));
-  std::string_view name = symbol->name;
-  if (name.ends_with(".kd")) name.remove_suffix(3);
   const auto object = kernels.code_objects.find(symbol->code_object);
   kernels.by_id[symbol->id] = {std::string(name),
                                object == kernels.code_objects.end() ? "" : object->second,

@@ -122,7 +122,7 @@ Handler rccl_handler(const char* text) {
 }  // namespace
 
 void trace_rccl() {
-  if (settings().has_source("rccl")) subscribe("RCCL_API", rccl_handler);
+  if (settings().has_source("rccl")) subscribe("RCCL_API", rccl_handler, "rccl");
 }
 
 void state_communicator(int64_t correlation, uint64_t stream) {

@@ -44,13 +44,22 @@ bool wants_ranges() {
   return known.load(std::memory_order_relaxed);
 }
 
+// Clients hear of a range only outside the lock.
 void start_or_stop(Marker marker, const char* message, uint64_t id) {
   StartedRanges& ranges = of_this_process<StartedRanges>();
-  const Locked locked(ranges.mutex);
-  if (const auto started = ranges.by_program_id.extract(id)) stop_range(started.mapped());
+  uint64_t earlier = 0;
+  bool is_full = false;
+  {
+    const Locked locked(ranges.mutex);
+    if (const auto started = ranges.by_program_id.extract(id)) earlier = started.mapped();
+    is_full = ranges.by_program_id.size() >= kMostStartedRanges;
+  }
+  if (earlier != 0) stop_range(earlier);
   if (marker == STOP) return;
-  if (ranges.by_program_id.size() == kMostStartedRanges) return count_lost(1);
-  ranges.by_program_id[id] = start_range(name_of(message));
+  if (is_full) return count_lost(1);
+  const uint64_t range = start_range(name_of(message));
+  const Locked locked(ranges.mutex);
+  ranges.by_program_id[id] = range;
 }
 
 void record_marker(Marker marker, const char* message, uint64_t id) {

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/recorder.hpp"
+#include "clients/clients.hpp"
 #include "rocm/calls.hpp"
 #include "rocm/gpus.hpp"
 #include "rocm/kernels.hpp"
@@ -100,20 +100,56 @@ int32_t kind_called(KindName* name_of_kind, std::string_view wanted) {
   return 0;
 }
 
+struct Subscription {
+  Handler handler;
+  clients::Offer* offer = nullptr;
+  size_t result_bytes = 0;
+};
+
+clients::Offer* new_offer(const char* domain, const char* name) {
+  const auto has = [&](const char* part) { return strstr(name, part) != nullptr; };
+  const bool submits =
+      std::ranges::any_of(std::array{"Launch", "Memcpy", "Memset", "_copy", "signal_store"}, has);
+  return new clients::Offer(domain, strdup(name),
+                            submits ? clients::Offer::SUBMITTING_CALL : clients::Offer::CALL);
+}
+
+void handle_call(const Subscription& subscription, const Callback& call) {
+  // A client's own calls are not the program's.
+  if (is_inside_recorder()) return;
+  if (call.is_enter) {
+    clients::enter(*subscription.offer, {.correlation = call.correlation,
+                                         .arguments = call.payload + abi::kArgumentsAt});
+  }
+  if (subscription.handler) subscription.handler(call);
+  if (call.is_enter || !subscription.offer->is_heard()) return;
+  const bool has_result = call.size() > subscription.result_bytes;
+  const char* result =
+      has_result ? call.payload + call.size() - subscription.result_bytes : nullptr;
+  clients::leave(*subscription.offer, {.result = result});
+}
+
 template <class Record>
 void on_callback(Record record, uint64_t* kept_until_exit, void* untyped) {
-  const auto& handlers = *static_cast<const std::vector<Handler>*>(untyped);
+  const auto& subscriptions = *static_cast<const std::vector<Subscription>*>(untyped);
   const auto operation = static_cast<size_t>(record.operation);
-  if (operation >= handlers.size() || !handlers[operation] || !record.payload) return;
-  handlers[operation]({record.phase == abi::kEnter, record.operation,
-                       static_cast<int64_t>(record.correlation), record.payload, *kept_until_exit});
+  if (operation >= subscriptions.size() || !record.payload) return;
+  const Subscription& subscription = subscriptions[operation];
+  const Callback call{record.phase == abi::kEnter, record.operation,
+                      static_cast<int64_t>(record.correlation), record.payload, *kept_until_exit};
+  if (subscription.offer) return handle_call(subscription, call);
+  if (subscription.handler) subscription.handler(call);
 }
 
 // The SDK never runs two of these at once.
 void on_records(Handle, Handle, const abi::RecordHeader* const* headers, size_t count, void*,
                 uint64_t dropped_so_far) {
   static constinit uint64_t counted = 0;
-  if (dropped_so_far > counted) count_lost(dropped_so_far - std::exchange(counted, dropped_so_far));
+  if (dropped_so_far > counted) {
+    const uint64_t dropped = dropped_so_far - std::exchange(counted, dropped_so_far);
+    count_lost(dropped);
+    clients::count_lost_gpu_work(dropped);
+  }
   for (const abi::RecordHeader* header : std::span(headers, count)) {
     if (!header || header->category != abi::kTracingCategory || !header->payload) continue;
     if (header->kind >= kMostKinds || !sdk.record_handlers[header->kind]) continue;
@@ -147,6 +183,7 @@ int initialize(void*, void*) {
   if (!succeeds(sdk.create_context(&sdk.context), "a context")) return -1;
   pthread_atfork(nullptr, nullptr, [] { forked_at = boot_time(); });
   forks();
+  clients::announce_gpu_work();
   trace_roctx();
   trace_rccl();
   if (settings().has_source("hip") || settings().has_source("hsa")) {
@@ -176,7 +213,7 @@ constexpr abi::ConfigureResult kTool{sizeof(abi::ConfigureResult), initialize, f
 }  // namespace
 
 void subscribe(std::string_view kind_name,
-               const std::function<Handler(const char* operation)>& choose) {
+               const std::function<Handler(const char* operation)>& choose, const char* domain) {
   const int32_t kind = kind_called(sdk.callback_kind_name, kind_name);
   if (kind == 0) return;
   std::vector<int32_t> all, chosen;
@@ -185,22 +222,26 @@ void subscribe(std::string_view kind_name,
     return 0;
   };
   sdk.list_operations(kind, add, &all);
-  std::vector<Handler> handlers;
+  std::vector<Subscription> subscriptions;
   for (const int32_t operation : all) {
     const char* name = nullptr;
     uint64_t length = 0;
     if (operation < 0 || operation >= kMostOperations) continue;
-    handlers.resize(std::max<size_t>(handlers.size(), operation + 1));
+    subscriptions.resize(std::max<size_t>(subscriptions.size(), operation + 1));
     if (sdk.operation_name(kind, operation, &name, &length) != abi::kSuccess || !name) continue;
-    if ((handlers[operation] = choose(name))) chosen.push_back(operation);
+    Subscription& added = subscriptions[operation] = {
+        choose(name), domain && settings().has_source(domain) ? new_offer(domain, name) : nullptr,
+        kind_name.starts_with("HIP") ? abi::kHipResultBytes : abi::kOtherResultBytes};
+    const bool is_wanted = added.offer && added.offer->announce();
+    if (added.handler || is_wanted) chosen.push_back(operation);
   }
   if (chosen.empty()) return;
   // An empty choice means all of them.
-  if (handlers.size() > kChoosableOperations) chosen.clear();
+  if (subscriptions.size() > kChoosableOperations) chosen.clear();
   void* callback = sdk.version < kSdk1 ? reinterpret_cast<void*>(on_callback<abi::Callback0>)
                                        : reinterpret_cast<void*>(on_callback<abi::Callback1>);
   succeeds(sdk.trace_by_callback(sdk.context, kind, chosen.data(), chosen.size(), callback,
-                                 new std::vector(std::move(handlers))),
+                                 new std::vector(std::move(subscriptions))),
            kind_name);
 }
 

@@ -43,7 +43,9 @@ using RecordHandler = void (*)(const abi::RecordStart&);
 
 // Kinds and operations are named, as their numbers differ between versions. These two may be called
 // only while the SDK initialises the recorder, and do nothing for a kind that it lacks.
-void subscribe(std::string_view kind, const std::function<Handler(const char* operation)>& choose);
+// With a domain, its operations are calls, which are offered to clients too.
+void subscribe(std::string_view kind, const std::function<Handler(const char* operation)>& choose,
+               const char* domain = nullptr);
 void collect(std::string_view kind, RecordHandler handler);
 
 // 10,000 times the major version, plus 100 times the minor.

@@ -2,8 +2,10 @@
 
 #include <map>
 #include <set>
+#include <utility>
 #include <vector>
 
+#include "clients/clients.hpp"
 #include "core/gate.hpp"
 #include "rocm/calls.hpp"
 #include "rocm/gpus.hpp"
@@ -27,6 +29,7 @@ constexpr const char* kCopyEngines[] = {"copies", "copies host to host", "copies
 
 struct Collected {
   std::vector<LateSpan> spans;
+  std::vector<std::pair<clients::Offer*, clients::Finished>> offered;
   std::map<std::pair<int64_t, int64_t>, TrackId> streams;  // by stream, then GPU
   std::map<std::string, TrackId> others;
   std::set<int64_t> defined_gpus;
@@ -70,11 +73,28 @@ struct Collected {
 };
 
 template <class Record>
-bool is_kept(const Record* record) {
-  if (!record || Origin::from(record->external).is_left_out) return false;
+bool is_needed(const Record* record, const clients::Offer& offer) {
+  if (!record) return clients::count_lost(offer, 1), false;
+  const Origin origin = Origin::from(record->external);
+  if (origin.is_a_tools || (origin.is_left_out && !offer.is_heard())) return false;
+  if (record->start != 0 && record->end != 0) return true;
   // The SDK could not read the GPU's times.
-  if (record->start == 0 || record->end == 0) return count_lost(1), false;
-  return true;
+  if (!origin.is_left_out) count_lost(1);
+  return clients::count_lost(offer, 1), false;
+}
+
+void offer_work(clients::Offer& offer, const LateSpan& span, int64_t gpu, int64_t stream,
+                uint64_t kernel_symbol = 0) {
+  if (!offer.is_heard()) return;
+  of_this_process<Collected>().offered.push_back({&offer,
+                                                  {.subject = span.name->text,
+                                                   .start = span.start,
+                                                   .end = span.end,
+                                                   .correlation = span.correlation,
+                                                   .bytes = span.bytes,
+                                                   .device = gpu,
+                                                   .stream = stream,
+                                                   .kernel_symbol = kernel_symbol}});
 }
 
 template <class Record>
@@ -94,28 +114,34 @@ int64_t stream_of(uint64_t tag) {
 
 void on_dispatch(const abi::RecordStart& head) {
   const auto* dispatch = whole<abi::Dispatch>(&head);
-  if (!is_kept(dispatch)) return;
-  Collected& collected = of_this_process<Collected>();
-  LateSpan& span = collected.spans.emplace_back(span_of(*dispatch, Kind::KERNEL));
-  const int64_t stream = stream_of(dispatch->external);
-  const int64_t queue = kFirstQueueNumber + int64_t(dispatch->queue & UINT32_MAX);
-  span.track = collected.stream_track(std::max<int64_t>(gpu_of_agent(dispatch->agent), 0),
-                                      stream == kUnknown ? queue : stream);
+  if (!is_needed(dispatch, clients::kernels)) return;
+  LateSpan span = span_of(*dispatch, Kind::KERNEL);
   describe_kernel(*dispatch, span);
+  const int64_t gpu = std::max<int64_t>(gpu_of_agent(dispatch->agent), 0);
+  const int64_t stream = stream_of(dispatch->external);
+  offer_work(clients::kernels, span, gpu, stream, dispatch->kernel);
+  if (Origin::from(dispatch->external).is_left_out) return;
+  Collected& collected = of_this_process<Collected>();
+  const int64_t queue = kFirstQueueNumber + int64_t(dispatch->queue & UINT32_MAX);
+  span.track = collected.stream_track(gpu, stream == kUnknown ? queue : stream);
+  collected.spans.push_back(span);
 }
 
 void on_copy(const abi::RecordStart& head) {
   const auto* copy = whole<abi::Copy>(&head);
-  if (!is_kept(copy)) return;
-  Collected& collected = of_this_process<Collected>();
-  LateSpan& span = collected.spans.emplace_back(span_of(*copy, Kind::COPY));
+  if (!is_needed(copy, clients::copies)) return;
+  LateSpan span = span_of(*copy, Kind::COPY);
   const size_t direction = size_t(head.operation) < std::size(kCopyNames) ? head.operation : 0;
   const int64_t source = gpu_of_agent(copy->source), target = gpu_of_agent(copy->destination);
   const bool is_upload = head.operation == abi::kHostToDevice || source == kUnknown;
-  span.track = collected.copy_track(std::max<int64_t>(is_upload ? target : source, 0),
-                                    stream_of(copy->external), direction);
+  const int64_t gpu = std::max<int64_t>(is_upload ? target : source, 0);
   span.name = name_of(kCopyNames[direction]);
   span.bytes = int64_t(copy->bytes);
+  offer_work(clients::copies, span, gpu, stream_of(copy->external));
+  if (Origin::from(copy->external).is_left_out) return;
+  Collected& collected = of_this_process<Collected>();
+  span.track = collected.copy_track(gpu, stream_of(copy->external), direction);
+  collected.spans.push_back(span);
 }
 
 }  // namespace
@@ -143,6 +169,9 @@ void write_collected_spans(Time since) {
   std::erase_if(spans, [&](const LateSpan& span) { return span.end < since; });
   if (!spans.empty()) write_late(spans);
   spans.clear();
+  for (const auto& [offer, work] : std::exchange(of_this_process<Collected>().offered, {})) {
+    if (work.end >= since) clients::add_record(*offer, work);
+  }
 }
 
 }  // namespace longpole::recorder::rocm

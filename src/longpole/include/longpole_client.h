@@ -67,7 +67,7 @@ typedef struct longpole_notice {
   uint64_t id;     /* among those of its kind and domain; a thread's is the system's */
   uint64_t parent; /* a symbol's code object, a code object's context, or 0 */
   int64_t device;
-  const char* name;  /* a symbol, a code object's URI, a device's or thread's name, or "" */
+  const char* name;  /* a symbol, a code object's URI, a thread's name, or "" */
   const void* image; /* a code object's bytes while it is being loaded, or null */
   uint64_t image_bytes;
 } longpole_notice;
@@ -82,7 +82,7 @@ typedef struct longpole_client {
   /* On the calling thread. */
   void (*on_enter)(const longpole_call* call, void* data);
   void (*on_exit)(const longpole_call* call, void* data);
-  /* On any thread, one batch at a time. `lost` counts those dropped since the last batch. */
+  /* On any thread, one batch at a time. `lost` counts what was dropped since the last. */
   void (*on_records)(const longpole_record* const* records, size_t count, uint64_t lost,
                      void* data);
   /* On any thread, one at a time. What already exists comes first, during the join. */
