@@ -13,6 +13,8 @@
 #include "clients/open_calls.hpp"
 #include "clients/roster.hpp"
 
+extern "C" void* __dso_handle;
+
 namespace longpole::recorder::clients {
 namespace {
 
@@ -50,7 +52,7 @@ longpole_member* join(const longpole_client* given) {
   Member* const member = roster.join(client);
   if (!member) return refuse(client, std::to_string(Roster::kMostMembers) + " have joined");
   // Being later, this runs before the destructors of what the client has made so far.
-  abi::__cxa_atexit(leave_at_exit, member, nullptr);
+  abi::__cxa_atexit(leave_at_exit, member, &__dso_handle);
   return reinterpret_cast<longpole_member*>(member);
 }
 
