@@ -28,9 +28,8 @@ def worst_percent(
 def print_programs(is_recorded: bool) -> None:
     """From Longpole's recording, or from PyTorch's profiler with and without sync records."""
     folder = RECORDINGS if is_recorded else FIXTURES
-    print(
-        f"\n{'recorded' if is_recorded else 'PyTorch profiler':18} changes  as traced  with --untraced"
-    )
+    heading = "recorded" if is_recorded else "PyTorch profiler"
+    print(f"\n{heading:18} changes  as traced  with --untraced")
     for program, measured in json.loads((folder / "measured-ms.json").read_text()).items():
         files = (
             ["planted"] if is_recorded else [f"{program}-{r}.json.gz" for r in ("default", "sync")]
