@@ -127,9 +127,12 @@ def test_a_flight_recorder_keeps_the_end_in_little_space(tmp_path, babeltrace2):
     kept = counted(trace)
     assert set(kept) == {"whole flight", "step", "landing"}
     assert kept["step"] <= on_disk["step"] < int(done.stdout) / 2
-    (alive,), ends = (clock_values(babeltrace2, folder, event) for event in ("alive", "range"))
-    assert kept.total() - 1 == sum(end >= alive - 60 * MS for end in ends)
-    assert problems(trace) == {"unclosed_span": 1}
+    ends = clock_values(babeltrace2, folder, "range")
+    # The last event's time is noted only now and then.
+    noted = int(re.search(r"last_event = (\d+)", babeltrace2(folder).stdout)[1])
+    assert max(ends) - 500 * MS < noted <= max(ends)
+    assert kept.total() - 1 == sum(end >= noted - 60 * MS for end in ends)
+    assert problems(trace) == {"unclosed_span": 1, "flight_recording": 1}
 
 
 def test_a_flight_recorder_can_be_read_while_it_removes_its_files(tmp_path):
@@ -143,7 +146,7 @@ def test_a_flight_recorder_can_be_read_while_it_removes_its_files(tmp_path):
             trace = longpole.load(folder)
             assert counted(trace)["whole flight"] == 1
             assert tuples(trace, "SELECT count(*) - count(DISTINCT start) FROM spans") == [(0,)]
-            assert set(problems(trace)) <= {"unclosed_span", "still_recording"}
+            assert set(problems(trace)) <= {"unclosed_span", "still_recording", "flight_recording"}
 
 
 def test_deep_nesting_is_kept_up_to_the_limit_and_counted_beyond(tmp_path):

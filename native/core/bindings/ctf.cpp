@@ -256,6 +256,7 @@ void bind_ctf(nb::module_& module) {
   nb::class_<Job>(module, "Job")
       .def(nb::init<const Plan&, std::vector<Portion>, Lane&, int64_t, bool, bool>(),
            nb::keep_alive<1, 2>(), nb::keep_alive<1, 4>())
+      .def("limit_open_spans", &Job::limit_open_spans)
       .def("follow", &Job::follow, Unlocked())
       .def("advance", &Job::advance, Unlocked())
       .def("absorb", &Job::absorb, Unlocked())

@@ -32,6 +32,8 @@ Job::Job(const Plan& plan, std::vector<Portion> portions, Lane& lane, int64_t fi
   }
 }
 
+void Job::limit_open_spans(Time from, Time until) { open_spans_.limit(from, until); }
+
 void Job::follow(const Job& state, Time keep_from) {
   open_spans_.watch(state.open_spans_);
   keep_from_ = keep_from;
@@ -72,8 +74,10 @@ void Job::map(const Cursor& event) {
     span.start = minus(span.start, span.dur);
     span.depth = static_cast<int32_t>(event[rule.depth] & 0xFFFFF);
     span.id = output_.id_with_arguments(event);
-    output_.lane.add(span);
     open_spans_.notice(span);
+    if (span.start < keep_from_) [[unlikely]]
+      cut_start(span, keep_from_);
+    output_.lane.add(span);
     if (const int64_t node = event[rule.node]) add_node(span, node);
   } else if (rule.action == Action::INSTANT) {
     output_.add_instant(event, track(event));

@@ -21,8 +21,10 @@ class Job {
   Job(const Plan& plan, std::vector<Portion> portions, Lane& lane, int64_t first_id, bool is_first,
       bool in_order);
 
-  // Goes on from the job that read a recording's state. What ends before `keep_from` is left out.
+  // Goes on from the job that read a recording's state. What lies before `keep_from` is left out.
   void follow(const Job& state, Time keep_from);
+  // Cuts the spans that are still open to the time that a recording covers.
+  void limit_open_spans(Time from, Time until);
   // Maps some more events, and says whether any are left.
   bool advance();
   // Pairs what crosses over to the job that read the next stretch.

@@ -57,7 +57,9 @@ void OpenSpans::finish(Time end) {
                            before.name == span.name && before.depth + 1 == span.depth;
     if (is_interval_[place] || is_repeat) continue;
     output_.report("unclosed_span", span.dur == 0);
-    if (span.dur == 0) span.dur = minus(end, span.start);
+    if (span.dur == 0)
+      span.dur = minus(until_ > span.start ? std::min(end, until_) : end, span.start);
+    if (span.start < from_) cut_start(span, from_);
     output_.lane.add(span);
   }
 }

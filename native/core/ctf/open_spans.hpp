@@ -9,6 +9,11 @@
 
 namespace longpole::ctf {
 
+inline void cut_start(SpanRow& span, Time from) {
+  span.dur = std::max<Time>(minus(span.end(), from), 0);
+  span.start = from;
+}
+
 class OpenSpans {
  public:
   explicit OpenSpans(Output& output) : output_(output) {}
@@ -22,6 +27,7 @@ class OpenSpans {
     }
   }
   void absorb(const OpenSpans& later);
+  void limit(Time from, Time until) { from_ = from, until_ = until; }
   // Adds those for which no interval stands.
   void finish(Time end);
 
@@ -37,6 +43,7 @@ class OpenSpans {
   };
 
   Output& output_;
+  Time from_ = kLongAgo, until_ = kNever;
   std::vector<SpanRow> spans_;
   std::vector<bool> is_interval_;
   std::bitset<kBuckets> may_start_;

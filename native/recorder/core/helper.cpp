@@ -42,7 +42,7 @@ void Helper::run() {
       next_tick = time + kTick;
       calibration_.update();
       obey_commands();
-      recording_.status.note_alive(gate.pauses());
+      recording_.note_alive();
       if (std::exchange(flush_requests, control().flush_requests) != flush_requests) {
         wants_flush_ = true;
         start_flusher();
@@ -63,6 +63,8 @@ void Helper::serve_streams() {
     start_flusher();
     if (has_flusher_) use_private_descriptors();
   }
+  // Before any file is forgotten.
+  if (stream && settings().keep_last > 0) recording_.note_alive();
   while (stream) std::exchange(stream, stream->next_to_serve)->serve();
 }
 

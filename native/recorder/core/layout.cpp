@@ -132,7 +132,9 @@ std::string events_text() {
                      "u8 span_kind; u8 depth; u32 name_id; i64 correlation; u64 duration;");
   text += event_text(StateId::OPEN_RANGE, "open",
                      "u8 span_kind; u8 depth; u32 name_id; u64 start; u64 duration;");
-  return text + event_text(StateId::ALIVE, "alive", "u8 exited; u8 failed; u32 pauses;");
+  return text + event_text(StateId::ALIVE, "alive",
+                           "u8 exited; u8 failed; u32 pauses; u64 closed_at; u64 last_event; u32 "
+                           "files; u32 never_on;");
 }
 
 }  // namespace

@@ -98,6 +98,10 @@ struct AliveEvent {
   StateId id = StateId::ALIVE;
   uint8_t exited = 0, failed = 0;
   uint32_t pauses = 0;
+  Time closed_at = 0;   // while recording is off, since when
+  Time last_event = 0;  // in a flight recording
+  uint32_t files = 0;   // of events, so that a copy that lacks one is noticed
+  uint32_t never_on = 0;
 };
 
 std::string metadata_text(Time boot_at_epoch, Time keep_last);

@@ -38,10 +38,14 @@ std::string make_folder(std::string host) {
   }
 }
 
+bool lacks_descriptors(int error) { return error == EMFILE || error == ENFILE; }
+
 std::string failure_text(const char* what, const std::string& path, int error) {
   const bool is_full = error == ENOSPC || error == EDQUOT || error == EFBIG;
   return std::string(what) + ": " + path + ": " + strerror(error) + ". The program goes on. " +
-         (is_full ? "Free some space, or record less or elsewhere." : "Record to another folder.");
+         (is_full                    ? "Free some space, or record less or elsewhere."
+          : lacks_descriptors(error) ? "Raise `ulimit -n`."
+                                     : "Record to another folder.");
 }
 
 // No lock is held across a fork, as other libraries' handlers may wait for threads that need it.
@@ -65,6 +69,8 @@ void after_fork(bool is_child) {
 // Other libraries' constructors may have come first, so nothing may depend on this one.
 __attribute__((constructor)) void on_load() {
   if (settings().output.empty()) return;
+  const Unseen unseen;
+  note_standard_error();
   pthread_atfork(before_fork, [] { after_fork(false); }, [] { after_fork(true); });
   if (!started) gate.reset(settings().starts_paused ? uint64_t{Gate::PAUSED} : 0, true);
   handle_chosen_signals();
@@ -138,6 +144,8 @@ ThreadLog& Recording::take_idle_log() {
 }
 
 void Recording::fail(const std::string& path, int error) {
+  // The program may soon close some, and until then events are counted as lost.
+  if (lacks_descriptors(error)) return;
   gate.set(Gate::FAILED, true);
   if (!status.note_failure()) return;
   unsaid_ = new std::string(failure_text("recording stopped", path, error));
@@ -148,10 +156,20 @@ void Recording::say_failure() {
   if (const std::string* text = unsaid_.exchange(nullptr)) say(*text);
 }
 
+void Recording::note_alive() {
+  Time last_event = 0;
+  if (settings().keep_last > 0) {
+    const Locked locked(streams_mutex_);
+    for (const Stream* stream : streams_)
+      last_event = std::max(last_event, stream->last_activity());
+  }
+  status.note_alive(last_event);
+}
+
 void Recording::flush() {
   const Unseen unseen;
   helper.collect_deliveries();
-  status.note_alive(gate.pauses());
+  note_alive();
   std::unique_lock lock(streams_mutex_);
   const std::vector<Stream*> streams = streams_;
   lock.unlock();
@@ -167,7 +185,7 @@ void Recording::finish() {
   const StructureLock locked;
   for (ThreadLog* log : idle_logs_) log->close_files();
   definitions.close();
-  status.note_alive(gate.pauses());
+  note_alive();
   status.note_exit();
   say_failure();
 }

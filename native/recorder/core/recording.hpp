@@ -31,6 +31,7 @@ class Recording {
   // Stops the recording with one message. The program goes on.
   void fail(const std::string& path, int error);
   void say_failure();
+  void note_alive();
   void flush();
   void finish();
 

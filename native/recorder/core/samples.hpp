@@ -8,7 +8,8 @@ namespace longpole::recorder {
 // The values of counters, from any thread.
 class Samples {
  public:
-  explicit Samples(Recording& recording) : stream_(recording, "counters", {.may_forget = true}) {}
+  explicit Samples(Recording& recording)
+      : stream_(recording, "counters", {.may_forget = true, .is_sampled = true}) {}
 
   void add(TrackId counter, double value, Time time) {
     const Locked locked(mutex_);

@@ -2,6 +2,8 @@
 
 #include <new>
 
+#include "core/gate.hpp"
+
 namespace longpole::recorder {
 
 // Readers take the loss from the difference between two packets, so an empty one comes first.
@@ -17,8 +19,12 @@ bool Status::create(const std::string& folder) {
   return true;
 }
 
-void Status::note_alive(uint32_t pauses) {
-  commit(alive_->pauses, pauses);
+void Status::note_alive(Time last_event) {
+  const bool is_open = gate.is_open();
+  commit(alive_->pauses, gate.pauses());
+  commit(alive_->closed_at, is_open ? 0 : gate.closed_at());
+  commit(alive_->never_on, !is_open && gate.closed_at() == 0);
+  commit(alive_->last_event, last_event);
   commit(alive_->timestamp, now());
 }
 

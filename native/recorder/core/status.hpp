@@ -14,7 +14,8 @@ class Status {
   bool create(const std::string& folder);
 
   void count_lost(uint64_t events) { std::atomic_ref(header_->events_discarded) += events; }
-  void note_alive(uint32_t pauses);
+  void count_files(int more) { std::atomic_ref(alive_->files) += more; }
+  void note_alive(Time last_event);
   void note_exit() { commit(alive_->exited, 1); }
   // Gives false if it had failed already.
   bool note_failure() { return !std::atomic_ref(alive_->failed).exchange(1); }

@@ -77,14 +77,14 @@ bool Stream::take_next_buffer(size_t least) {
 // Buffers start small and grow with the file, so that a quiet thread costs little.
 Mapping Stream::extend(size_t least) {
   if (recording_.status.has_failed()) return {};
-  if (file_size_ == 0) {
+  const bool is_new = file_size_ == 0;
+  if (is_new)
     path_ = recording_.folder + "/" + name_ + (files_ ? "-" + std::to_string(files_) : "");
-    ++files_;
-  }
   const size_t most = settings().buffer_bytes;
   const size_t size = policy_.may_drop ? most : std::min<size_t>(2 * file_size_, most);
   const Mapping mapping = append_packet(path_, file_size_, std::max(size, least), PacketHeader{});
   if (!mapping) recording_.fail(path_, errno);
+  if (mapping && is_new) ++files_, recording_.status.count_files(1);
   file_size_ += mapping.size;
   return mapping;
 }
@@ -109,6 +109,7 @@ void Stream::serve() {
     }
   }
   spent_.take().unmap();
+  recording_.status.count_files(-static_cast<int>(outdated.size()));
   for (const std::string& path : outdated) unlink(path.c_str());
 }
 
@@ -148,7 +149,7 @@ void Stream::close() {
   [[maybe_unused]] const int status = truncate(path_.c_str(), size);
   file_size_ = 0;
   if (policy_.may_forget && settings().keep_last > 0) {
-    closed_files_.emplace_back(path_, last_time_);
+    closed_files_.emplace_back(path_, last_time());
     ask_helper();
   }
 }

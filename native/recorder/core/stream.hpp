@@ -44,6 +44,7 @@ class Stream {
     bool may_drop = false;  // rather than wait for a buffer
     bool counts_loss = true;
     bool may_forget = false;  // what a flight recording no longer needs
+    bool is_sampled = false;  // it goes on while the program hangs
   };
   Stream(Recording& recording, std::string name, Policy policy);
 
@@ -59,7 +60,8 @@ class Stream {
       return;
     }
     (put(at, fields), ...);
-    cursor_ = at, last_time_ = time;
+    cursor_ = at;
+    last_time_.store(time, std::memory_order_relaxed);
     commit(packet_->content_bits, 8 * (at - reinterpret_cast<uint8_t*>(packet_)));
   }
 
@@ -77,7 +79,7 @@ class Stream {
     return is_compact ? Written{header, cursor_, time} : Written{};
   }
   bool may_prolong(const Written& event, Time time) const {
-    return event.header && event.end == cursor_ && event.time == last_time_ && time < deadline_;
+    return event.header && event.end == cursor_ && event.time == last_time() && time < deadline_;
   }
   // Its time and duration lie side by side, and so change in one store.
   template <class... Fields>
@@ -85,10 +87,10 @@ class Stream {
     uint8_t* at = event.header + sizeof(EventId);
     put(at, uint64_t{duration} << 32 | static_cast<uint32_t>(time));
     (put(at, fields), ...);
-    event.time = last_time_ = time;
+    last_time_.store(event.time = time, std::memory_order_relaxed);
   }
 
-  Time last_time() const { return last_time_; }
+  Time last_time() const { return last_time_.load(std::memory_order_relaxed); }
   // Later events are in packets of this track.
   void set_track(int32_t track);
   // Cuts the file to its content. A later event starts another.
@@ -96,6 +98,8 @@ class Stream {
 
   // For any thread.
   void sync();
+  // When the program last did something that is in this stream.
+  Time last_activity() const { return policy_.may_forget && !policy_.is_sampled ? last_time() : 0; }
   // For the helper: maps the next buffer, and frees what is no longer needed.
   void serve();
   Stream* next_to_serve = nullptr;
@@ -127,7 +131,7 @@ class Stream {
   uint8_t* limit_ = nullptr;  // the watermark, and then the buffer's end
   PacketHeader* packet_ = nullptr;
   Time deadline_ = 0;  // from which an event needs its whole time, or a new file
-  Time last_time_ = 0;
+  std::atomic<Time> last_time_ = 0;
   Time next_file_at_ = kNever;
   Mapping buffer_;
   int32_t track_ = kNoTrack;

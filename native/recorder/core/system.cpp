@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <new>
 #include <string>
+#include <utility>
 
 namespace longpole::recorder {
 namespace {
@@ -21,6 +22,15 @@ LONGPOLE_THREAD_LOCAL bool thread_is_inside = false, thread_stays_inside = false
 LONGPOLE_THREAD_LOCAL bool descriptors_are_private = false;
 constinit std::mutex structure;
 constinit std::atomic<int> our_threads = 0;
+
+using FileId = std::pair<dev_t, ino_t>;
+constinit FileId first_standard_error;
+constinit bool knows_standard_error = false;
+
+FileId file_at(int descriptor) {
+  struct stat status;
+  return fstat(descriptor, &status) == 0 ? FileId(status.st_dev, status.st_ino) : FileId();
+}
 
 struct ThreadStart {
   const char* name;
@@ -81,8 +91,15 @@ void* map_memory(size_t bytes) {
   return memory == MAP_FAILED ? nullptr : memory;
 }
 
+void note_standard_error() {
+  if (!std::exchange(knows_standard_error, true)) first_standard_error = file_at(STDERR_FILENO);
+}
+
 void say(std::string_view text) {
   const Unseen unseen;
+  // The descriptor may have been closed, and now be a file of the program's data.
+  note_standard_error();
+  if (first_standard_error == FileId() || file_at(STDERR_FILENO) != first_standard_error) return;
   std::string line = "longpole: " + std::string(text);
   for (char& letter : line) {
     if (static_cast<unsigned char>(letter) < ' ') letter = '?';

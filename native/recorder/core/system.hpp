@@ -62,7 +62,8 @@ class StructureLock {
 // Zeroed memory. Unlike malloc, this is safe in a signal handler. Gives null if there is none.
 void* map_memory(size_t bytes);
 
-// One line on standard error.
+// One line on standard error, if that is still what it was when it was first noted.
+void note_standard_error();
 void say(std::string_view text);
 
 // Starts a thread that takes no signal and that nothing waits for. Gives an errno, or 0.

@@ -50,7 +50,9 @@ def _check_conversion(args: argparse.Namespace, folder: Folder) -> None:
 
 def _load(folder: Folder, progress: ProgressBar) -> Trace:
     has_other_files = any(f.is_file() and f.name[0] != "." for f in folder.path.iterdir())
-    return load(folder.traces() if has_other_files else folder.path, progress=progress)
+    recorded = [each for each in folder.traces() if (each / "metadata").is_file()]
+    traces = recorded or folder.traces()
+    return load(traces if has_other_files else folder.path, progress=progress)
 
 
 def _convert(args: argparse.Namespace, folder: Folder) -> None:

@@ -50,7 +50,18 @@ CATALOGUE = {
         "If work seems to be missing, sync before the capture ends, or record a shorter run",
     ),
     "measurement_off": Meaning(
-        "Stretches in which measurement was switched off", "What ran in them is not in the trace"
+        "Stretches in which measurement was switched off",
+        "What ran in them is not in the trace, so their time shows as untraced, or as that of the "
+        "range around them; analyse --within a range that was recorded whole",
+    ),
+    "never_recorded": Meaning(
+        "Processes in which recording was never on",
+        "Check --only-within, --paused and --delay; each process follows only its own ranges and "
+        "its own calls to resume",
+    ),
+    "flight_recording": Meaning(
+        "Processes of which only the end was kept, as --keep-last asked",
+        "Spans that began earlier are cut to that time",
     ),
     "stepped_aside": Meaning(
         "Sources that the recorder left to another profiler",

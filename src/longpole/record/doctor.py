@@ -131,6 +131,8 @@ def examine(output: Path, inherited: Mapping[str, str]) -> Result:
         "ROCm": self_test.MARKERS in passed and sdk.status == "ok",
     }
     able = ", ".join(name for name, does in works.items() if does) or "nothing"
+    if folder.status == "failed" and any(works.values()):
+        able += ", but not into this folder"
     figures = {
         "can_record": works["markers"] and folder.status != "failed",
         "recordable": {name.lower(): does for name, does in works.items()},

@@ -37,7 +37,7 @@ class Folder:
     """One launcher's hold on the folder."""
 
     def __init__(self, path: Path, job: Job | None, is_ours: bool = False) -> None:
-        self.shown = str(path)
+        self.shown = f"./{path}" if str(path).startswith("-") else str(path)
         self.path = Path(os.path.realpath(path))
         self.is_shared_by_chance = False
         self._job = job
@@ -69,6 +69,9 @@ class Folder:
         stem = f"longpole-{job.id}" if job and job.id else "longpole-run"
         for number in itertools.count(1):
             folder = cls(Path(f"{stem}-{number}"), job, is_ours=True)
+            is_converted = any(Path().glob(f"{folder.shown}[.-]*"))
+            if is_converted and not folder._roll.exists():
+                continue
             with contextlib.suppress(FileExistsError):
                 folder.path.mkdir(exist_ok=job is not None)
                 is_free = not any(folder.path.iterdir()) or folder._roll.exists()
@@ -144,7 +147,7 @@ class Folder:
             closed = self._roll.rename(self.path / f".closed-{self._name}")
         except OSError:
             # Either another has closed the roll, or the disk fails, and a lone launcher goes on.
-            return not (self._job or self.is_shared_by_chance) and self._roll.exists()
+            return not (self._job or self.is_shared_by_chance)
         is_first = not (closed / "reported").exists()
         shutil.rmtree(closed, ignore_errors=True)
         return is_first

@@ -72,6 +72,7 @@ class _Reading:
         (first, lane), *later = self.jobs
         for job, _ in later:
             first.absorb(job)
+        first.limit_open_spans(self._layout.keep_from(), self._layout.recorded_until())
         first.finish()
         self._store_arguments(first, everything=True)
         lane.flush()

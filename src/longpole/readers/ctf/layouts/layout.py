@@ -113,6 +113,10 @@ class Layout:
         """Events before this time are left out, but for those of the state."""
         return BEFORE_ALL
 
+    def recorded_until(self) -> int:
+        """Spans that are still open end here at the latest."""
+        return AFTER_ALL
+
     def numbered_name(self, scope: str, number: int) -> str:
         return f"{scope} {number}"
 

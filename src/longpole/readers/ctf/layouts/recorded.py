@@ -14,7 +14,7 @@ from longpole.model.problems import CATALOGUE
 from longpole.model.sink import Sink
 from longpole.readers.ctf.classes import TraceClass
 from longpole.readers.ctf.layouts import messages
-from longpole.readers.ctf.layouts.layout import BEFORE_ALL, Record, TrackKey
+from longpole.readers.ctf.layouts.layout import AFTER_ALL, BEFORE_ALL, Record, TrackKey
 from longpole.readers.ctf.layouts.own import Own
 from longpole.readers.ctf.rules import Event, Rule
 from longpole.readers.symbols.naming import CodeNames
@@ -74,7 +74,16 @@ class Recorded(Own):
         kept = Record(self.trace.env).integer("keep_last_ns")
         if self._status is None or kept <= 0:
             return BEFORE_ALL
-        return max(self._status.time - kept, BEFORE_ALL)
+        # Before a hang or a pause there may be a long silence.
+        return max((self._status_time("last_event") or self._status.time) - kept, BEFORE_ALL)
+
+    def recorded_until(self) -> int:
+        return self._status_time("closed_at") or AFTER_ALL
+
+    def _status_time(self, field: str) -> int | None:
+        """Such a field holds the clock's own value, or 0."""
+        value, boot = (self._status or Record()).integer(field), self.sink.boot_at_epoch_ns
+        return boot + value if boot and 0 < value < 2**62 else None
 
     def shared_arguments(self, number: int) -> str:
         with self._lock:
@@ -110,6 +119,12 @@ class Recorded(Own):
             problems.add("missing_file", bool(self._defined["process"]), f"status in {name}")
             return
         problems.add("measurement_off", max(status.integer("pauses"), 0), name)
+        problems.add("never_recorded", bool(status.integer("never_on")), name)
+        starts = [process.time for process in self._defined["process"].values()]
+        problems.add("flight_recording", any(start < self.keep_from() for start in starts), name)
+        if "still_recording" not in problems:
+            files = sum(not each.startswith(("open-", "status")) for each in self.stream_names)
+            problems.add("missing_file", max(status.integer("files") - files, 0), f"in {name}")
         if status.integer("failed"):
             problems.add("recording_stopped", "recording_stopped" not in self._notes, name)
         elif not status.integer("exited") and "still_recording" not in problems:
