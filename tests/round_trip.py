@@ -21,7 +21,9 @@ FACTS = {
     "messages": """
         SELECT rank, step, peer, tag, bytes, received, collective, ranks
         FROM messages LEFT JOIN communicators USING (communicator)""",
-    "counters": "SELECT rank, name, value FROM counters WHERE isfinite(value)",
+    "counters": """
+        SELECT rank, name, value, type, unit, scope, scope_id
+        FROM counters WHERE isfinite(value)""",
     "instants": "SELECT rank, name FROM instants",
 }
 LEAST = ("kernels", "sends", "receives", "durations")

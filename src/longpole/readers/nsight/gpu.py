@@ -124,7 +124,9 @@ def add_metrics(session: Session) -> None:
         return rows.track(
             process,
             ("metric", source, metric),
-            lambda owner: Track(owner, TrackType.COUNTER, name, device=device, unit=unit),
+            lambda owner: Track(
+                owner, TrackType.COUNTER, name, device=device, unit=unit, scope_id=f"GPU {gpu}"
+            ),
         )
 
     columns = {"start": "r.timestamp", "source": "r.typeId", "metric": "r.metricId"}

@@ -97,6 +97,7 @@ class LocationGroupType(IntEnum):
 class Domain(IntEnum):
     MACHINE = 0
     SHARED_MEMORY = 1
+    SOCKET = 3
     ACCELERATOR_DEVICE = 7
 
 

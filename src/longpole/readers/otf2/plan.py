@@ -7,14 +7,21 @@ from longpole import _core
 from longpole.model.kinds import TimeBase, TrackType
 from longpole.model.sink import Sink
 from longpole.model.tables import UNKNOWN
+from longpole.model.tracks import CounterType, Scope
 from longpole.readers.otf2 import conventions
-from longpole.readers.otf2.conventions import CALL_SITE, OWN, UNDEFINED, Meaning, Type
+from longpole.readers.otf2.conventions import CALL_SITE, OWN, UNDEFINED, Domain, Meaning, Type
 from longpole.readers.otf2.definitions import Definitions, Properties, whole_number
 from longpole.readers.otf2.places import Places
 
 _SECOND = 10**9
 _EPOCH_TIMES = range(10**18, 3 * 10**18)  # from 2001 to 2065
 _SCOPES = ("Location", "LocationGroup", "SystemTreeNode", "Group")
+_DOMAIN_SCOPES: dict[int, Scope] = {
+    Domain.SOCKET: Scope.SOCKET,
+    Domain.ACCELERATOR_DEVICE: Scope.DEVICE,
+}
+# Of OTF2_MetricMode. The last two count since the last sample, and until the next.
+_VALUE_BITS, _ACCUMULATED, _ACCUMULATED_BETWEEN_SAMPLES = 0x0F, 0, (0x20, 0x30)
 _NAMED = {
     Type.ATTRIBUTE: ("Attribute",),
     Type.LOCATION: ("Location",),
@@ -32,6 +39,9 @@ _NAMED = {
 class Metric(NamedTuple):
     name: str
     unit: str
+    counter_type: str
+    scope: str  # empty if it is that of the location that records it
+    scope_id: str
 
 
 def _own_properties(definitions: Definitions) -> Properties:
@@ -130,23 +140,46 @@ def _add_contexts(definitions: Definitions, plan: _core.otf2.Plan) -> None:
             added.add(each.self)
 
 
+def _counter_type(mode: int) -> CounterType:
+    if mode & _VALUE_BITS != _ACCUMULATED:
+        return CounterType.LEVEL
+    return CounterType.DELTA if mode in _ACCUMULATED_BETWEEN_SAMPLES else CounterType.TOTAL
+
+
+def _node_scopes(definitions: Definitions) -> dict[int, Scope]:
+    domains = map(tuple, definitions.all("SystemTreeNodeDomain"))
+    return {node: _DOMAIN_SCOPES[domain] for node, domain in domains if domain in _DOMAIN_SCOPES}
+
+
 def add_metrics(definitions: Definitions, plan: _core.otf2.Plan) -> list[Metric]:
     """Gives the metrics by the numbers that the importer knows them by."""
     text, members = definitions.text, definitions.by_id("MetricMember")
     classes, instances = definitions.by_id("MetricClass"), definitions.by_id("MetricInstance")
     scope_names = [definitions.names(record) for record in _SCOPES]
     recorded = Counter((each.metricClass, each.recorder) for each in instances.values())
+    node_scopes = _node_scopes(definitions)
     numbers: dict[Metric, int] = {}
     for number, each in (classes | instances).items():
-        metric_class, scope = each, ""
+        metric_class, suffix, scope, scope_id = each, "", "", ""
         if number in instances:
             metric_class = classes.get(each.metricClass)
+            scope_kind = each.metricScope % len(_SCOPES)
+            named = str(scope_names[scope_kind].get(each.scope) or each.scope)
             if recorded[each.metricClass, each.recorder] > 1:
-                named = scope_names[each.metricScope % len(_SCOPES)].get(each.scope)
-                scope = f" ({named or each.scope})"
+                suffix = f" ({named})"
+            if _SCOPES[scope_kind] == "SystemTreeNode":
+                scope, scope_id = node_scopes.get(each.scope, Scope.HOST), named
+            else:
+                scope = Scope.THREAD if _SCOPES[scope_kind] == "Location" else Scope.PROCESS
         listed = metric_class.metricMembers if metric_class else []
         for member in (members[n] for n in listed) if members.keys() >= set(listed) else ():
-            metric = Metric(text(member.name) + scope, text(member.unit))
+            metric = Metric(
+                text(member.name) + suffix,
+                text(member.unit),
+                _counter_type(member.metricMode),
+                scope,
+                scope_id,
+            )
             scale = (10.0 if member.base else 2.0) ** max(-300, min(member.exponent, 300))
             plan.add_counter(number, numbers.setdefault(metric, len(numbers)), scale)
     return list(numbers)

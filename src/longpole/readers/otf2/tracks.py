@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from longpole.model.kinds import TrackType
 from longpole.model.sink import Sink
-from longpole.model.tracks import Track
+from longpole.model.tracks import Scope, Track
 from longpole.readers.otf2.conventions import LocationType
 from longpole.readers.otf2.places import Places
 from longpole.readers.otf2.plan import Metric
@@ -73,12 +73,22 @@ class Tracks:
             return own
         if which == ASIDE_TRACK:
             return Track(own.process, TrackType.ASIDE, f"{own.name} regions")
-        name, unit = self._metrics[which]
+        name, unit, counter_type, scope, scope_id = self._metrics[which]
+        if own.type == TrackType.THREAD:
+            scope = scope or Scope.THREAD
         is_one_of_many = own.type == TrackType.THREAD and self._threads[own.process] > 1
         if is_one_of_many or own.type == TrackType.STREAM:
             name = f"{name} ({own.name})"
         return Track(
-            own.process, TrackType.COUNTER, name, tid=own.tid, device=own.device, unit=unit
+            own.process,
+            TrackType.COUNTER,
+            name,
+            tid=own.tid,
+            device=own.device,
+            unit=unit,
+            counter_type=counter_type,
+            scope=scope,
+            scope_id=scope_id,
         )
 
     def _add(self, track: Track) -> int:

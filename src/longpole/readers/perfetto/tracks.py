@@ -16,6 +16,8 @@ _DEEPEST_TRACK = 64
 _LONGEST_NAME = 1024
 _ROCPROFV3_THREAD = re.compile(r"THREAD \d+ \((\d{1,18})\)")
 _GPU_COUNTER = re.compile(r"GPU [^\[]*\[(\d{1,4})\]")
+# As native/core/perfetto/tracks.cpp names them.
+_BUILT_IN_TOTALS = ("thread time", "thread instructions")
 # rocprofiler-systems puts the rank here under MPI, and otherwise the pid.
 _RANK_IN_FILE_NAME = re.compile(r"perfetto-trace-(\d{1,6})\.proto")
 
@@ -66,6 +68,11 @@ class _Tree:
             tracks.thread_names[own.tid] = own.name
         return tracks.thread(own.tid)
 
+    def tid_above(self, index: int) -> int | None:
+        """A counter event on a thread's own track is of the process, as in Chrome's format."""
+        above = (self._descriptors[each] for each in self._lineage(index)[1:])
+        return next((own.tid for own in above if own.is_thread), None)
+
     def full_name(self, index: int) -> str:
         """With the names of the tracks above it, up to its process."""
         lineage = [self._descriptors[each] for each in reversed(self._lineage(index))]
@@ -112,7 +119,9 @@ def add_tracks(
         elif slot.role == "counter":
             name = slot.details.get("name") or tree.full_name(slot.track) or f"counter {slot.track}"
             gpu = _GPU_COUNTER.match(name)
-            numbers[number] = tracks.counter(name, own.unit, int(gpu[1]) if gpu else NOT_A_GPU)
+            device, tid = int(gpu[1]) if gpu else NOT_A_GPU, tree.tid_above(slot.track)
+            is_total = own.name in _BUILT_IN_TOTALS
+            numbers[number] = tracks.counter(name, own.unit, device, is_total, tid)
         elif slot.role == "async":
             numbers[number] = tracks.aside(slot.details["name"] or "async")
         elif tree.is_thread(slot.track) or not has_threads:

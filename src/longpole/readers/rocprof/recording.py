@@ -9,7 +9,7 @@ from longpole.model.arrays import text_array
 from longpole.model.kinds import TimeBase, TrackType
 from longpole.model.sink import Sink
 from longpole.model.tables import UNKNOWN
-from longpole.model.tracks import Process, Track
+from longpole.model.tracks import Process, Scope, Track
 
 _SORT_BUFFER_ROWS = 1 << 19
 
@@ -78,8 +78,9 @@ def _track(process: int, place: _Place, device: int, number: int, name: bytes) -
         return Track(process, TrackType.ASIDE, f"GPU {device} barriers", device=device)
     if place is _Place.COUNTER:
         # rocm-smi numbers the GPUs in its own way.
+        gpu, reading = f"SMI gpu {device}", name.decode(errors="replace")
         return Track(
-            process, TrackType.COUNTER, f"SMI gpu {device} {name.decode(errors='replace')}"
+            process, TrackType.COUNTER, f"{gpu} {reading}", scope=Scope.DEVICE, scope_id=gpu
         )
     if number == UNKNOWN:
         work = "copies" if place is _Place.COPIES else "kernels"

@@ -205,17 +205,19 @@ class _Run:
         if not tables.index("sampled", "sample", "timestamp", select):
             return
         counters = {
-            key: rest for key, *rest in tables.info("info_pmc", "id pid agent_id", "name units")
+            key: rest
+            for key, *rest in tables.info("info_pmc", "id pid agent_id", "name units value_type")
         }
         joins = {"s": "CROSS JOIN temp.sampled s ON s.id = r.event_id"}
         numbers = {"start": "s.timestamp", "counter": "r.pmc_id"}
 
         def describe(key: int) -> list[Any]:
-            return counters.get(key, [MISSING, MISSING, f"counter {key}", ""])
+            return counters.get(key, [MISSING, MISSING, f"counter {key}", "", ""])
 
         def track(key: int) -> int:
-            process, agent, name, unit = describe(key)
-            return self._timeline(process).tracks.counter(name, unit, self._agents.device(agent))
+            process, agent, name, unit, value_type = describe(key)
+            tracks, device = self._timeline(process).tracks, self._agents.device(agent)
+            return tracks.counter(name, unit, device, is_total=value_type == "ACCUM")
 
         for batch in tables.batches("pmc_event", numbers, {}, joins, {"value": "r.value"}):
             self._sink.events += batch.rows

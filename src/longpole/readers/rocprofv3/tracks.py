@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 from longpole.model.kinds import TrackType
 from longpole.model.sink import Sink
-from longpole.model.tracks import Process, Track
+from longpole.model.tracks import CounterType, Process, Track
 from longpole.readers.rocprofv3.agents import NOT_A_GPU
 
 _NULL_STREAM = 0
@@ -38,10 +38,16 @@ class Tracks:
         name = name if device == NOT_A_GPU else f"GPU {device} {name}"
         return self._track(name, TrackType.ASIDE, name, device=device)
 
-    def counter(self, name: str, unit: str, device: int) -> int:
-        track = self._track(("counter", name, device), TrackType.COUNTER, name, device=device)
-        self._tracks[track].unit = unit
-        return track
+    def counter(
+        self, name: str, unit: str, device: int, is_total: bool, tid: int | None = None
+    ) -> int:
+        number = self._track(
+            ("counter", name, device, tid), TrackType.COUNTER, name, device=device, tid=tid
+        )
+        track = self._tracks[number]
+        track.unit, track.scope_id = unit, f"GPU {device}" * (device != NOT_A_GPU)
+        track.counter_type = CounterType.TOTAL if is_total else CounterType.LEVEL
+        return number
 
     def kernel(self, device: int, stream: int, queue: int) -> int:
         device, queue = max(device, 0), max(queue, 0)

@@ -5,7 +5,7 @@ import numpy as np
 from longpole.model.arrays import Column
 from longpole.model.kinds import Kind, TrackType
 from longpole.model.tables import UNKNOWN
-from longpole.model.tracks import Track
+from longpole.model.tracks import Scope, Track
 from longpole.readers.rocprofv3.columns import (
     MISSING,
     Batch,
@@ -104,12 +104,15 @@ def _monitors(run: Run, batch: Batch) -> Column:
     devices, types = batch.text("device_type"), batch.text("type")
 
     def track(device_type: int, device: int, reading: int) -> int:
-        name = f"SMI {devices.values[device_type]} {max(device, 0)} {types.values[reading]}"
+        gpu = f"SMI {devices.values[device_type]} {max(device, 0)}"
+        name = f"{gpu} {types.values[reading]}"
         unit = names.UNITS.get(types.values[reading], "")
         return run.rows.track(
             next(iter(run.rows.processes), UNKNOWN),
             name,
-            lambda owner: Track(owner, TrackType.COUNTER, name, unit=unit),
+            lambda owner: Track(
+                owner, TrackType.COUNTER, name, unit=unit, scope=Scope.DEVICE, scope_id=gpu
+            ),
         )
 
     return numbers_by(track, devices.codes, batch["device"], types.codes)

@@ -10,6 +10,7 @@ from dataclasses import asdict
 from longpole.model.kinds import TrackType
 from longpole.model.tracks import Process
 from longpole.readers.chrome.own import VERSION
+from longpole.writers.counter_names import distinguished_names
 from longpole.writers.export import Export
 
 _SECOND = 10**9
@@ -38,7 +39,7 @@ def valid(text: str) -> str:
 
 def track_labels(export: Export) -> list[tuple[int, int, int, str]]:
     """Each track's pid, place among the process's tracks, type and name."""
-    tracks = export.tracks
+    tracks, names = export.tracks, distinguished_names(export.tracks)
 
     def order(number: int) -> tuple[int, ...]:
         track = tracks[number]
@@ -50,7 +51,7 @@ def track_labels(export: Export) -> list[tuple[int, int, int, str]]:
     labels = {}
     for number in sorted(range(len(tracks)), key=order):
         track = tracks[number]
-        name = f"{track.name} ({track.unit})" if track.unit else track.name
+        name = f"{names[number]} ({track.unit})" if track.unit else names[number]
         if track.tid is not None and str(track.tid) not in name:
             name = f"{name} (tid {track.tid})"
         if track.type is TrackType.COUNTER:

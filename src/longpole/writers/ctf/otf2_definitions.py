@@ -7,6 +7,7 @@ import numpy as np
 
 from longpole.model.arrays import Column, Columns
 from longpole.model.kinds import Kind, TrackType
+from longpole.model.tracks import CounterType
 from longpole.writers.ctf.own_layout import OwnEvents
 from longpole.writers.ctf.streams import NONE, Record, Rows, Streams
 from longpole.writers.export import Export
@@ -35,7 +36,9 @@ _FUNCTION = 1
 _MPI = 4
 _PARADIGMS = {Kind.RANGE: 1, Kind.FUNCTION: 2, Kind.OPENMP: 3, Kind.MPI: _MPI, Kind.OVERHEAD: 6}
 _COMM_GROUP = 5
-_METRIC = {"metricType": 0, "metricMode": 4, "valueType": 10, "base": 1, "exponent": 0}
+_METRIC = {"metricType": 0, "valueType": 10, "base": 1, "exponent": 0}
+# Trace Compass has numbers of its own for the modes, and differences all but 4 to 6.
+_MODES: dict[str, int] = {CounterType.LEVEL: 4, CounterType.TOTAL: 0, CounterType.DELTA: 5}
 _ASYNCHRONOUS = 2
 
 
@@ -174,7 +177,7 @@ class Definitions:
         string = self._string
         yield "MetricMember", [
             {"self": n, "name": string(track.name), "description": string(track.name),
-             "unit": string(track.unit), **_METRIC}
+             "unit": string(track.unit), "metricMode": _MODES[track.counter_type], **_METRIC}
             for n, track in counters
         ]  # fmt: skip
         yield "MetricClass", [

@@ -6,7 +6,7 @@ from itertools import count
 
 from longpole import _core
 from longpole.model.kinds import TrackType
-from longpole.model.tracks import COUNTER_FACTS, Process, Track
+from longpole.model.tracks import COUNTER_FACTS, CounterType, Process, Scope, Track
 from longpole.readers.otf2.conventions import (
     OWN,
     UNDEFINED,
@@ -25,8 +25,10 @@ _ROOT = 0
 _LOCATION_TYPES = {TrackType.STREAM: LocationType.STREAM, TrackType.COUNTER: LocationType.METRIC}
 _PROCESS_CLASS, _ACCELERATOR_CLASS = 0, 3
 _RMA_ONLY = 2
-_OTHER_METRIC, _ABSOLUTE_NEXT, _DECIMAL = 0, 0x31, 1
-_ASYNCHRONOUS, _ABSTRACT, _GROUP_SCOPE = 2, 1, 1
+_OTHER_METRIC, _DECIMAL = 0, 1
+# ABSOLUTE_NEXT, ACCUMULATED_START and ACCUMULATED_LAST.
+_MODES: dict[str, int] = {CounterType.LEVEL: 0x31, CounterType.TOTAL: 0, CounterType.DELTA: 0x20}
+_ASYNCHRONOUS, _ABSTRACT, _LOCATION_SCOPE, _GROUP_SCOPE = 2, 1, 0, 1
 
 
 class _Places:
@@ -204,16 +206,19 @@ class _Places:
             self._define("RmaWin", window, f"{runtime.name}_WINDOW", len(names) + window, 0)
 
     def define_metrics(self) -> None:
-        for location, track in enumerate(self._export.tracks):
+        tracks = list(enumerate(self._export.tracks))
+        threads = {(t.process, t.tid): n for n, t in tracks if t.type is TrackType.THREAD and t.tid}
+        for location, track in tracks:
             if track.type is TrackType.COUNTER:
                 instance = self._layout.tracks[location].metric
                 member, metric_class = instance // 2, instance - 1
-                scale = _OTHER_METRIC, _ABSOLUTE_NEXT, Type.DOUBLE, _DECIMAL, 0
+                scale = _OTHER_METRIC, _MODES[track.counter_type], Type.DOUBLE, _DECIMAL, 0
                 self._define("MetricMember", member, track.name, "", *scale, track.unit)
                 self._define("MetricClass", metric_class, 1, [member], _ASYNCHRONOUS, _ABSTRACT)
-                self._define(
-                    "MetricInstance", instance, metric_class, location, _GROUP_SCOPE, track.process
-                )
+                scope, owner = (_GROUP_SCOPE, track.process), (track.process, track.tid or 0)
+                if track.scope == Scope.THREAD and owner in threads:
+                    scope = _LOCATION_SCOPE, threads[owner]
+                self._define("MetricInstance", instance, metric_class, location, *scope)
 
 
 def _properties(track: Track) -> dict[str, int | str | None]:

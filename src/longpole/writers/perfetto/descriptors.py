@@ -13,6 +13,7 @@ from longpole import _core
 from longpole.model.arrays import Column
 from longpole.model.kinds import TrackType
 from longpole.model.tracks import Process
+from longpole.writers.counter_names import distinguished_names
 from longpole.writers.export import Export
 
 _NO_PARENT = -1
@@ -81,6 +82,7 @@ def describe(writer: _core.perfetto.Writer, export: Export, shift: int) -> Colum
     for number, process in enumerate(export.processes):
         facts = _description("process", {"number": number} | asdict(process))
         parents.append(add(_Type.PROCESS, _NO_PARENT, _title(process), facts, pid=pids[number]))
+    names = distinguished_names(export.tracks)
     numbers, has_main = np.empty(len(export.tracks), np.int32), set()
     for number, track in enumerate(export.tracks):
         pid, tid = pids[track.process], 0
@@ -92,5 +94,5 @@ def describe(writer: _core.perfetto.Writer, export: Export, shift: int) -> Colum
             "track", {"number": number} | asdict(track) | {"type": track.type.name}
         )
         own_type, parent = _TYPES.get(track.type, _Type.PLAIN), parents[track.process]
-        numbers[number] = add(own_type, parent, track.name, facts, track.unit, pid, tid)
+        numbers[number] = add(own_type, parent, names[number], facts, track.unit, pid, tid)
     return numbers
