@@ -90,10 +90,7 @@ class AmdSmi : public GpuSampler {
     if (!find_function(library, "amdsmi_init", initialise) ||
         !find_function(library, "amdsmi_get_lib_version", get_version) ||
         !find_function(library, "amdsmi_get_processor_handle_from_bdf", find_by_address_)) {
-      refuse(
-          "the GPU's counters are left out: libamd_smi.so cannot be loaded. Install ROCm's "
-          "amd-smi-lib, or leave amdsmi out of --sources");
-      return false;
+      return note_absence("libamd_smi.so"), false;
     }
     find_function(library, "amdsmi_status_code_to_string", describe_);
     find_function(library, "amdsmi_get_gpu_activity", activity_);

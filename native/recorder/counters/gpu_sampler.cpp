@@ -1,5 +1,7 @@
 #include "counters/gpu_sampler.hpp"
 
+#include "counters/refusals.hpp"
+
 namespace longpole::recorder::counters {
 namespace {
 
@@ -14,6 +16,13 @@ constexpr struct {
 constexpr Time kRestPerCost = 100, kLongestPeriod = kSecond;
 
 }  // namespace
+
+void GpuSampler::note_absence(const char* library) {
+  const bool are_both_on = settings().has_source("nvml") && settings().has_source("amdsmi");
+  if (are_both_on && !settings().counter_period) return;
+  refuse(std::string("the GPU's counters are left out: ") + library +
+         " cannot be loaded. Run `longpole doctor`");
+}
 
 void GpuSampler::add_gpu(void* handle, int64_t device, const std::string& bus_id) {
   Gpu& gpu = gpus_.emplace_back(Gpu{handle, {}});

@@ -53,6 +53,8 @@ class GpuSampler : public Sampler {
       if (getpid() == owner) of_this_process<Vendor>().finish();
     });
   }
+  // A library that is not installed is worth a line only to one who asked for it.
+  static void note_absence(const char* library);
   void add_gpu(void* handle, int64_t device, const std::string& bus_id);
   virtual void read(void* handle, Readings& readings) = 0;
 

@@ -17,7 +17,7 @@ struct Registration {
 struct Hooks {
   void (*begin_process)();
   void (*end_process)();
-  void (*abandon_process)();  // safe in a signal handler, and after vfork
+  void (*abandon_process)();  // the same, for a signal handler
   bool (*is_ours)();          // whether a thread that is created now would be
   void (*begin_thread)();
   void (*end_thread)();

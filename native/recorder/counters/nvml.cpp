@@ -45,10 +45,7 @@ class Nvml : public GpuSampler {
     int (*initialise)() = nullptr;
     if (!find_function(library, "nvmlInit_v2", initialise) ||
         !find_function(library, "nvmlDeviceGetHandleByPciBusId_v2", find_by_bus_id_)) {
-      refuse(
-          "the GPU's counters are left out: libnvidia-ml.so.1 cannot be loaded. Install it "
-          "with the driver, or leave nvml out of --sources");
-      return false;
+      return note_absence("libnvidia-ml.so.1"), false;
     }
     find_function(library, "nvmlErrorString", describe_);
     find_function(library, "nvmlDeviceGetUtilizationRates", utilisation_);

@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -75,7 +76,11 @@ LONGPOLE_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attr
 
 // Shells and Python's worker processes end so.
 LONGPOLE_EXPORT void _exit(int status) {
-  hooks().abandon_process();
+  // A signal handler blocks its own signal, and may have interrupted anything.
+  sigset_t blocked;
+  sigemptyset(&blocked);
+  pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+  sigisemptyset(&blocked) ? hooks().end_process() : hooks().abandon_process();
   for (;;) syscall(SYS_exit_group, status);
 }
 
