@@ -5,6 +5,7 @@
 #include "graph/device_use.hpp"
 #include "graph/listing.hpp"
 #include "graph/replay.hpp"
+#include "graph/thread_waits.hpp"
 #include "graph/walk.hpp"
 
 namespace longpole {
@@ -68,6 +69,10 @@ void bind_graph(nb::module_& module) {
       .def("blocked_time",
            [](const Graph& graph, Time start, Time end, Time reach) {
              return to_columns(unlocked([&] { return blocked_time(graph, start, end, reach); }));
+           })
+      .def("thread_waits",
+           [](const Graph& graph, Time start, Time end) {
+             return to_columns(unlocked([&] { return thread_waits(graph, start, end); }));
            })
       .def("device_use", use);
 

@@ -107,7 +107,7 @@ void Job::map(const Cursor& event) {
         CounterRow{event.time(), to_double(rule.value_type, event[rule.value]), track});
   } else if (rule.action == Action::MESSAGE) {
     output_.add_message(event, track);
-  } else if (event.fields()[rule.code] > static_cast<uint64_t>(Operation::GRAPH_NODE)) {
+  } else if (event.fields()[rule.code] > static_cast<uint64_t>(Operation::AWAIT)) {
     output_.report("unsupported_record");
   } else {
     const auto operation = static_cast<Operation>(event[rule.code]);

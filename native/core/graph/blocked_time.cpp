@@ -29,7 +29,7 @@ class Sweep {
     }
     if (point.edges.empty() || point.since == kNoPredecessor) return;
     const Edge* edge = graph_.bind(point).edge;
-    if (!edge || edge->kind == EdgeKind::WAKE_UP) return;
+    if (!edge || is_between_threads(edge->kind)) return;
     Waiter waiter{point.context, std::max(point.time - point.since, start_),
                   point.time - edge->gap};
     if (waiter.from >= end_) return;

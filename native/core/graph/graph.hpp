@@ -8,7 +8,7 @@
 
 namespace longpole {
 
-constexpr int kEdgeKinds = static_cast<int>(EdgeKind::COLLECTIVE) + 1;
+constexpr int kEdgeKinds = static_cast<int>(EdgeKind::LOCK) + 1;
 // A start or a return that is later than this, with nothing to account for it, is unexplained.
 constexpr Time kLongestLatency = 100 * kMicrosecond;
 
@@ -18,6 +18,10 @@ constexpr Time kLongestWakeUp = 500 * kMicrosecond;
 // Host time between two points is a long stretch of work from this length on. Shorter ones are the
 // cost of making calls, and are what a tracer inflates.
 constexpr Time kLongStretch = 250 * kMicrosecond;
+
+constexpr bool is_between_threads(EdgeKind kind) {
+  return kind == EdgeKind::WAKE_UP || kind >= EdgeKind::FORK;
+}
 
 // The stretch of time that an analysis covers, and the spans whose ends make its end.
 struct Window {
@@ -73,7 +77,7 @@ struct Graph {
 
   // The same from the point's own predecessor. A thread that need not sleep need not be woken.
   static Time own_lag(const Binding& binding) {
-    const bool was_woken = binding.edge && binding.edge->kind == EdgeKind::WAKE_UP;
+    const bool was_woken = binding.edge && is_between_threads(binding.edge->kind);
     return was_woken ? std::max<Time>(binding.lag - kLongestWakeUp, 0) : binding.lag;
   }
 

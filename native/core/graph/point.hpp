@@ -37,7 +37,7 @@ struct Point {
   int32_t out = kNoSlot;
   Side side = Side::START;
   DeviceState activity = DeviceState::COMPUTING;
-  bool on_device = false;
+  bool on_device = false;  // or a join, which is INSIDE and has no predecessor of its own
   // On a thread: the call only waits, so a long remainder is unexplained. On a device: the launch
   // was not traced, so a late start is the host's doing.
   bool opaque = false;

@@ -37,7 +37,8 @@ void Handoffs::start(Thread& thread, Time time, std::vector<Edge>& edges) {
   thread.rests.push_back({kLongAgo, time});
   const Thread* parent = nullptr;
   for (const Thread& other : foremost()) {
-    if (&other == &thread || other.first == kNever || other.standing == Standing::BYSTANDER)
+    if (&other == &thread || other.first == kNever || other.standing == Standing::BYSTANDER ||
+        other.is_pooled)
       continue;
     const auto claim = [](const Thread& t) {
       return std::tuple(t.calls_open == 0, t.standing, t.last);
@@ -94,7 +95,7 @@ const Thread* Handoffs::find_waker(const Thread& thread, Time time, bool is_dele
     return thread.joiner;
   const Thread* last = nullptr;
   for (const Thread& other : foremost()) {
-    if (&other == &thread || other.standing == Standing::BYSTANDER) continue;
+    if (&other == &thread || other.standing == Standing::BYSTANDER || other.is_pooled) continue;
     // A server hands some work back to the thread that is waiting for it, and goes on.
     const bool hands_back =
         is_delegated && other.serves && other.waker == &thread && other.last > thread.last;
@@ -106,7 +107,7 @@ const Thread* Handoffs::find_waker(const Thread& thread, Time time, bool is_dele
 }
 
 void Handoffs::wake(Thread& thread, Time time, bool is_delegated, std::vector<Edge>& edges) {
-  if (thread.standing == Standing::BYSTANDER) return;
+  if (thread.standing == Standing::BYSTANDER || thread.states_its_waits()) return;
   if (thread.first == kNever) return start(thread, time, edges);
   if (time - thread.last < kShortestRest || thread.calls_open > 0) return;
 

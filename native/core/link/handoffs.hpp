@@ -43,6 +43,13 @@ struct Thread {
   bool never_woke = false;
   bool serves = false;  // its work is known to be asked for by a thread that then blocks
 
+  // What it has awaited since its last point.
+  std::vector<std::pair<std::shared_ptr<Anchor>, EdgeKind>> awaited;
+  size_t constructs_open = 0;  // of OpenMP
+  bool has_met = false;
+  bool is_pooled = false;  // an OpenMP runtime gives it all its work
+
+  bool states_its_waits() const { return is_pooled || (has_met && constructs_open > 0); }
   int32_t context() const { return open.empty() ? root : open.back().context; }
 };
 

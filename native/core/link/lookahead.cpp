@@ -151,6 +151,7 @@ void Lookahead::add_work(SpanRow span) {
 }
 
 void Lookahead::add_operation(OperationRow row) {
+  if (row.operation >= Operation::ARRIVE) return flows_out.push_back(row);
   if (row.operation >= Operation::STREAM_FLAGS) return add_statement(row);
   if (row.operation == Operation::WAKE_IN && stated_.handoffs) {
     Track& track = tracks_[row.track];

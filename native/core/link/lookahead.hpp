@@ -65,7 +65,7 @@ class Lookahead {
 
   std::deque<HostRow> host_rows;
   std::deque<WorkRef> works;
-  std::deque<OperationRow> flows_out;
+  std::deque<OperationRow> flows_out;   // and both sides of meetings
   std::deque<OperationRow> statements;  // of streams' flags and graphs' edges
 
  private:

@@ -19,6 +19,7 @@ ProcessLinker::ProcessLinker(Scribe& scribe, Collectives& collectives, Flows& fl
     : scribe_(scribe),
       flows_(flows),
       stated_(input.stated),
+      meetings_(std::max<size_t>(input.lookahead_rows / 16, 1024)),
       lookahead_(scribe, input.tracks, std::move(input.spans), std::move(input.operations), stated_,
                  input.lookahead_rows),
       streams_(scribe.rules, input.tracks),
@@ -103,6 +104,7 @@ void ProcessLinker::start_span() {
   thread->serves |= is_delegated && thread->standing != Standing::MAIN;
 
   edges_.clear();
+  add_awaited(*thread, span.start);
   // A new thread is woken without having been blocked.
   const bool is_new = span.kind == Kind::SCHED && thread->last == kLongAgo;
   const ThreadCall call = thread_call(span);
@@ -132,6 +134,7 @@ void ProcessLinker::start_span() {
       row.call && row.call->found_queue_full && submits(scribe_.role(span));
   thread->open.back().release = row.release;
   thread->calls_open += span.kind == Kind::API;
+  thread->constructs_open += span.kind == Kind::OPENMP;
   thread->is_working = scribe_.role(span) != Role::AWAITS;
   const auto schedule = [&](Time time, std::shared_ptr<Launch> inside) {
     due_.push_back({time, -++started_, thread, span.id, nullptr, std::move(inside)});
@@ -298,6 +301,7 @@ void ProcessLinker::end_span(Thread& thread, int64_t id, Time time) {
     scribe_.last_spans[thread.track] = id;
   }
   thread.calls_open -= is_call;
+  thread.constructs_open -= span.kind == Kind::OPENMP;
   thread.is_working = false;
   thread.open.erase(std::next(open).base());
 }
@@ -317,6 +321,7 @@ void ProcessLinker::start_flow() {
   lookahead_.flows_out.pop_front();
   Thread** thread = thread_of_.find(flow.track);
   if (!thread) return;
+  if (flow.operation >= Operation::ARRIVE) return meet(**thread, flow);
   // A thread that wakes another is running, though no span may say so.
   const bool is_in_a_span = !(*thread)->open.empty();
   if (!is_in_a_span && (flow.operation != Operation::WAKE_OUT || (*thread)->last == kLongAgo))
@@ -342,7 +347,7 @@ void ProcessLinker::write(Thread& thread, Time time, int64_t span, Side side, An
   if (!thread.open.empty()) {
     Time awake = since, unblocked = since;
     for (const Edge& edge : edges_) {
-      Time& rest = edge.kind == EdgeKind::WAKE_UP ? awake : unblocked;
+      Time& rest = is_between_threads(edge.kind) ? awake : unblocked;
       rest = std::min(rest, edge.gap);
     }
     scribe_.contexts[context].self += awake;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "link/device_points.hpp"
+#include "link/meetings.hpp"
 #include "link/stream_rules.hpp"
 
 namespace longpole {
@@ -62,6 +63,10 @@ class ProcessLinker {
   void wake(Thread& thread, Time time, int64_t flow, bool is_delegated);
   void resume(Thread& thread, const HostRow& row);
   void take_release(Thread& thread, Time time, int64_t flow, bool was_idle);
+  void meet(Thread& thread, const OperationRow& row);
+  void arrive(Thread& thread, const OperationRow& row);
+  void await(Thread& thread, const OperationRow& first);
+  void add_awaited(Thread& thread, Time time);
   ThreadCall thread_call(const SpanRow& span) const {
     const bool may_be = stated_.handoffs && span.kind == Kind::FUNCTION;
     return may_be ? scribe_.rules.thread_calls[span.name] : ThreadCall::NONE;
@@ -82,6 +87,7 @@ class ProcessLinker {
   Flows& flows_;
   Stated stated_;
   RecentMap<Release> releases_{1 << 14};
+  Meetings meetings_;
   Lookahead lookahead_;
   Streams streams_;
   StreamRules rules_;

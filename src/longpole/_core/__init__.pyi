@@ -133,6 +133,7 @@ class Graph:
         """Gives the path's charges, its legs, and its time that rests on inferred edges."""
     def list_path(self, window: _Window, take: Callable[[_Columns], None], /) -> None:
         """Hands over the path's pieces a batch at a time, latest first."""
+    def thread_waits(self, start: int, end: int, /) -> _Columns: ...
     def blocked_time(self, start: int, end: int, reach: int, /) -> _Columns:
         """Gives the time for which each context waited for the GPU, by what it waited for."""
     def device_use(

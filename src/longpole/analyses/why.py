@@ -31,6 +31,10 @@ _HELD_BY = {
     EdgeKind.FULL_QUEUE.label: "found the launch queue full until",
     EdgeKind.WAKE_UP.label: "woken after",
     EdgeKind.COLLECTIVE.label: "waited for the last rank's",
+    EdgeKind.FORK.label: "given its work by",
+    EdgeKind.BARRIER.label: "waited for the last thread, at",
+    EdgeKind.TASK.label: "waited for",
+    EdgeKind.LOCK.label: "waited for the lock, held in",
 }
 
 

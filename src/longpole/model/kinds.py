@@ -1,7 +1,7 @@
 """The model's enumerations. The build turns this file into a C++ header.
 
-Stores hold the values of Kind, TrackType, Operation, Step and CollectiveKind: add members, never
-renumber them.
+Stores hold the values of Kind, TrackType, Operation, Meeting, Step and CollectiveKind: add members,
+never renumber them.
 """
 
 from enum import IntEnum
@@ -51,6 +51,17 @@ class Operation(Labelled):
     STREAM_FLAGS = 7  # `event` is 1 if `stream` takes turns with the legacy default stream, else 0
     GRAPH_EDGE = 8  # node `event` follows node `awaited_correlation`, which is 0 for a root
     GRAPH_NODE = 9  # the GPU work that starts now on this track is node `event`
+    ARRIVE = 10  # its thread has reached the place `event`; `stream` is a Meeting
+    AWAIT = 11  # its thread could not go on before the arrivals so far at that place
+
+
+class Meeting(Labelled):
+    """Why threads wait for each other. At a fork or a lock, only the last arrival counts."""
+
+    FORK = 0
+    BARRIER = 1
+    TASK = 2
+    LOCK = 3
 
 
 class Step(Labelled):
@@ -154,6 +165,10 @@ class EdgeKind(Labelled):
     FULL_QUEUE = 8
     WAKE_UP = 9
     COLLECTIVE = 10
+    FORK = 11
+    BARRIER = 12
+    TASK = 13
+    LOCK = 14
 
 
 class Evidence(Labelled):

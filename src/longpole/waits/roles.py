@@ -30,12 +30,12 @@ _CALLS = {
     Role.FREE: rf"{_RUNTIME}(?:Free|MemFree|HostFree)(?:Host|Array)?{_FORM}",
     Role.ALLOCATE: rf"{_RUNTIME}(?:Malloc|MemAlloc|HostAlloc|HostMalloc|MemHostAlloc)(?!\w*Async)",
 }
-# OpenCL's calls, and the syncs that Score-P makes itself.
+# OpenCL's and OpenMP's calls, and the syncs that Score-P makes itself.
 _OTHER_CALLS = {
-    Role.LAUNCH: r"clEnqueue(?:NDRangeKernel|Task|Fill)",
-    Role.ASYNC_COPY_CALL: r"clEnqueue(?:Read|Write|Copy|SVMMemcpy)",
+    Role.LAUNCH: r"clEnqueue(?:NDRangeKernel|Task|Fill)|omp submit in ",
+    Role.ASYNC_COPY_CALL: r"clEnqueue(?:Read|Write|Copy|SVMMemcpy)|omp copy ",
     Role.EVENT_SYNC: r"clWaitForEvents",
-    Role.STREAM_SYNC: r"clFinish|WAIT FOR COMMAND QUEUE",
+    Role.STREAM_SYNC: r"clFinish|WAIT FOR COMMAND QUEUE|omp target wait in ",
     Role.DEVICE_SYNC: r"DEVICE SYNCHRONIZE",
 }
 _COPIES = {
