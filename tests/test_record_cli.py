@@ -158,8 +158,9 @@ def test_the_environment_gains_only_what_loads_the_recorder(tmp_path, monkeypatc
     changed = {name for name, _ in seen.items() ^ os.environ.items()}
     injections = {"CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"}
     where_found = {"LONGPOLE_CUPTI", "ROCP_TOOL_LIBRARIES", "ROCPROFILER_REGISTER_LIBRARY"}
-    assert changed - where_found == {*own, *injections, "LONGPOLE_OUTPUT"}
-    assert seen["LD_PRELOAD"] == f"libm.so.6:{library_folder()}/liblongpole.so"
+    assert changed - where_found - {"LONGPOLE_LIBOMP"} == {*own, *injections, "LONGPOLE_OUTPUT"}
+    ours = f"{library_folder()}/liblongpole"
+    assert seen["LD_PRELOAD"] == f"{ours}-openmp.so:libm.so.6:{ours}.so"
     assert seen["ASAN_OPTIONS"].endswith(":detect_leaks=0")
     assert Path(seen["LONGPOLE_OUTPUT"]).parent == tmp_path
 

@@ -15,6 +15,7 @@ EXPORTS = {
         *("cuptiActivityEnable", "cuptiActivityRegisterCallbacks"),
         *("cuptiSubscribe", "cuptiSubscribe_v2"),
         *("longpole_rocm_configure", "rocprofiler_register_library_api_table", "__gmon_start__"),
+        *("ompt_start_tool", "longpole_openmp_start", "longpole_openmp_connect"),
         *("roctxMarkA", "roctxRangePushA", "roctxRangePop", "roctxRangeStartA", "roctxRangeStop"),
         *(f"longpole_threads_{name}" for name in ("create", "start", "exit", "follows", "block")),
         *(f"longpole_threads_{name}" for name in ("resume", "release", "unlock", "send")),
@@ -25,6 +26,8 @@ EXPORTS = {
         *("papi_sde_register_counter", "papi_sde_register_counter_cb", "papi_sde_create_counter"),
         *("papi_sde_add_counter_to_group", "papi_sde_unregister_counter", "papi_sde_shutdown"),
     },
+    "liblongpole-omptarget.so": {"ompt_libomp_connect"},
+    "liblongpole-openmp.so": {"ompt_start_tool"},
     "liblongpole-rocm.so": {"rocprofiler_configure"},
     "liblongpole-threads.so": {
         *("pthread_create", "pthread_join"),

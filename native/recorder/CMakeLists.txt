@@ -53,6 +53,8 @@ foreach(shim IN LISTS shims)
   add_recorder_library(longpole-${name} "${shim}")
   target_link_libraries(longpole-${name} PRIVATE longpole)
 endforeach()
+set_target_properties(longpole-omptarget PROPERTIES NO_SONAME ON)
+target_link_options(longpole-omptarget PRIVATE -Wl,-soname,libomp.so)
 
 file(GLOB python_sources CONFIGURE_DEPENDS python/*.cpp)
 if(python_sources)

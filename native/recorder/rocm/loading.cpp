@@ -1,5 +1,7 @@
 // Sees ROCm's libraries arrive. Only here, inside the program, is it known which ROCm it uses.
 
+#include "openmp/loading.hpp"
+
 #include <link.h>
 #include <strings.h>
 
@@ -121,6 +123,7 @@ LONGPOLE_EXPORT int rocprofiler_register_library_api_table(const char* name, voi
 LONGPOLE_EXPORT LONGPOLE_UNSANITIZED void __gmon_start__() {
   Starting starting{reinterpret_cast<uintptr_t>(__builtin_return_address(0)), nullptr};
   if (!dl_iterate_phdr(find_starting, &starting)) return;
+  openmp::note_starting_module(starting.path, __builtin_return_address(0));
   const char* file = basename(starting.path);
   if (strstr(file, "libroctx64") || strstr(file, "sdk-roctx")) note_roctx_library(starting.path);
   if (strstr(file, "mpi")) mpi::look_for_library();

@@ -46,6 +46,10 @@ int note_library(dl_phdr_info* library, size_t, void*) {
   if (is_named("libpython") || range.holds(reinterpret_cast<void*>(&Py_IsInitialized))) {
     range.primitives |= kGlobalLock;
   }
+  // OpenMP's waits are recorded by their own source.
+  if (is_named("libomp.so") || is_named("libomp-") || is_named("libiomp")) {
+    range.primitives |= kGlobalLock;
+  }
   // An allocator may be part of the program, and a tail call's caller may be the C library.
   if (range.holds(reinterpret_cast<void*>(&malloc)) && !is_named("libc.so")) {
     range.primitives |= name.empty() ? kMutexes : kGlobalLock;

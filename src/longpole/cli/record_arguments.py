@@ -102,6 +102,11 @@ def _add_what(group: argparse._ArgumentGroup) -> None:
             flag, type=_text, action="append", default=[], metavar="GLOB", help=summary
         )
     group.add_argument("--threads", action="store_true", help="also waits between threads")
+    group.add_argument(
+        "--replace-libgomp",
+        choices=("linked", "always", "never"),
+        help="when to run GCC's OpenMP on LLVM's runtime, which can be recorded (default: linked)",
+    )
 
 
 def _add_counters(group: argparse._ArgumentGroup) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from longpole.record import counters, cupti, rocm
+from longpole.record import counters, cupti, openmp, rocm
 from longpole.record.command import Command
 from longpole.record.installation import RECORDER, THREADS_SHIM, preloadable_folder
 from longpole.record.settings import Settings
@@ -79,6 +79,9 @@ def launch(
     preloads = [environ.get("LD_PRELOAD"), str(libraries / RECORDER)]
     preloads += [str(libraries / THREADS_SHIM)] * ("threads" in sources)
     preloads += [str(libraries / counters.SHIM)] * bool(settings.counters)
+    if "openmp" in sources:
+        preloads[:0] = [str(libraries / openmp.SHIM)] * bool(environ.get("LD_PRELOAD"))
+        environ |= openmp.environment(environ)
     environ["LD_PRELOAD"] = ":".join(filter(None, preloads))
     if "verify_asan_link_order" not in (asan := environ.get("ASAN_OPTIONS", "")):
         environ["ASAN_OPTIONS"] = ":".join(filter(None, [_ASAN_OPTION, asan]))

@@ -13,6 +13,7 @@ USUAL_SOURCES = (
     "nccl",
     "rccl",
     "mpi",
+    "openmp",
     "nvml",
     "amdsmi",
 )
@@ -44,6 +45,7 @@ class Settings:
     when_full: str | None = None
     flush_every: int | None = None
     threads: bool = False
+    replace_libgomp: str | None = None
     counters: Sequence[str] = ()
     counter_period: int | None = None
     client: Sequence[str] = ()
@@ -67,6 +69,7 @@ class Settings:
             "PAUSE_SIGNAL": self.pause_on,
             "RESUME_SIGNAL": self.resume_on,
             "FLUSH_SIGNAL": self.flush_on,
+            "REPLACE_LIBGOMP": self.replace_libgomp,
             "KEEP_LAST": self.keep_last,
             "BUFFER_BYTES": self.buffer_size,
             "WATERMARK": self.watermark,
