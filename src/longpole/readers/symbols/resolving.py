@@ -16,6 +16,7 @@ from longpole.readers.symbols.references import Location, Reference
 
 _TOOLS = ("addr2line", "llvm-addr2line")
 _PATIENCE_S = 30
+_LOOK_AHEAD = (8, 16, 24)
 _DEBUG_FILES = Path("/usr/lib/debug/.build-id")
 _LINE = re.compile(r"(?!\?\?)(.+):([1-9]\d*)(?: \(discriminator \d+\))?")
 # What compilers make of a function: its parallel regions, and its specialised or cold parts.
@@ -82,6 +83,21 @@ def _source_lines(elf: Elf, addresses: Sequence[int]) -> dict[int, tuple[str, st
     return found
 
 
+def _next_lines(elf: Elf, addresses: set[int]) -> dict[int, tuple[str, str, int]]:
+    """Clang gives the launch of a target region no line, but the fallback after it has one."""
+
+    def function_at(address: int) -> str | None:
+        return found[0] if (found := elf.function_at(address)) else None
+
+    after = {
+        a: [a + n for n in _LOOK_AHEAD if function_at(a + n) == function_at(a)] for a in addresses
+    }
+    wanted = sorted({address for each in after.values() for address in each})
+    lines = _source_lines(elf, wanted) if wanted else {}
+    known = {address: [lines[a] for a in each if a in lines] for address, each in after.items()}
+    return {address: each[0] for address, each in known.items() if each}
+
+
 def _resolve_in(elf: Elf, references: dict[str, Reference]) -> dict[str, Location]:
     addresses = {
         text: elf.address_at(each.address) if each.is_file_offset else each.address
@@ -91,7 +107,8 @@ def _resolve_in(elf: Elf, references: dict[str, Reference]) -> dict[str, Locatio
     # Samples, which come as offsets, are many and are told apart only by function.
     exact = {addresses[text] for text, each in references.items() if not each.is_file_offset}
     lines = _source_lines(debug, sorted(exact)) if exact else {}
-    locations = {}
+    lines |= _next_lines(debug, exact - lines.keys())
+    locations: dict[str, Location] = {}
     for text, address in addresses.items():
         symbol, offset = debug.function_at(address) or elf.function_at(address) or ("", address)
         inlined, file, line = lines.get(address, ("", "", 0))
