@@ -86,7 +86,11 @@ Place& Place::at(const void* return_address) {
 Name Place::name(Construct construct) {
   std::atomic<Name>& known = names_[size_t(construct)];
   if (const Name name = known.load(std::memory_order_acquire)) return name;
-  return known = name_of("omp " + std::string(kLabels[size_t(construct)]) + " in " + reference_);
+  std::string text = "omp ";
+  text += kLabels[size_t(construct)];
+  // Compilers give a deferred region's task no line. The region in it has one.
+  if (construct != Construct::TARGET_TASK) text.append(" in ").append(reference_);
+  return known = name_of(text);
 }
 
 }  // namespace longpole::recorder::openmp

@@ -6,7 +6,7 @@
 
 namespace longpole::recorder::openmp {
 
-// A lock's wait comes just after it. src/longpole/model/openmp.py knows these by their names.
+// A lock's wait comes just after it. analyses/constructs.py knows these by their names.
 enum class Construct : uint8_t {
   PARALLEL,
   TEAMS,

@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from longpole.analyses.blocked_time import BlockedTime
+from longpole.analyses.constructs import Constructs
 from longpole.analyses.devices import DeviceUse
 from longpole.analyses.lazy_calls import Call, find_lazy_calls
 from longpole.analyses.path import CriticalPath
 from longpole.analyses.replay import Scenario
 from longpole.analyses.steps import Steps
-from longpole.model.arrays import Column, Groups
+from longpole.model.arrays import Column, Columns, Groups
 from longpole.model.concurrency import meanwhile
 from longpole.model.kinds import Kind
 from longpole.model.units import duration, share
@@ -79,6 +80,14 @@ class Scene:
     @cached_property
     def blocked(self) -> BlockedTime:
         return BlockedTime.of(self.graph, self.window.start, self.window.end)
+
+    @cached_property
+    def thread_waits(self) -> Columns:
+        return self.graph.native.thread_waits(self.window.start, self.window.end)
+
+    @cached_property
+    def constructs(self) -> Constructs:
+        return Constructs(self.contexts)
 
     @cached_property
     def kernels(self) -> Column:

@@ -8,6 +8,7 @@ import numpy as np
 
 from longpole.analyses import selection
 from longpole.analyses.blocked_time import BlockedTime
+from longpole.analyses.constructs import LOCK_WAITS, REGIONS, TEAM_WAITS, split_name
 from longpole.analyses.findings.finding import Finding, Scene, listed
 from longpole.analyses.layout import quoted
 from longpole.analyses.overhead import tracer_spans
@@ -127,7 +128,15 @@ def _advice(scene: Scene, name: str, chosen: Column) -> str:
         return "It is paid once, and matters less in a longer run: time what lies between."
     if kind == Kind.MPI:
         return "It may be waiting for another rank: compare them with `longpole stats --by track`."
-    if kind == Kind.OPENMP and re.search("barrier|wait|critical|lock", name):
+    construct = split_name(name)[0] if kind == Kind.OPENMP else ""
+    if construct in (*REGIONS, *TEAM_WAITS, *LOCK_WAITS):
+        return (
+            "This is the cost of waking threads: use fewer and larger regions or tasks, no more "
+            "threads than cores, and OMP_WAIT_POLICY=active."
+        )
+    if construct.startswith("copy"):
+        return "Keep the data on the device between regions, with `target data`."
+    if kind == Kind.OPENMP and not construct and re.search("barrier|wait|critical|lock", name):
         return "It waits for other threads: share the work out more evenly."
     if _is_a_wait(kind, name):
         return "Trace what it waits for: the GPU's work, the other threads, or the kernel."

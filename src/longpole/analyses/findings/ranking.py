@@ -5,7 +5,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 from longpole.analyses.contention import stretching_kernels
-from longpole.analyses.findings import blocking, host, kernels, mpi, ranks, slow_steps, start_up
+from longpole.analyses.findings import (
+    blocking,
+    host,
+    kernels,
+    locks,
+    mpi,
+    openmp,
+    ranks,
+    slow_steps,
+    start_up,
+)
 from longpole.analyses.findings.finding import Finding, Scene
 from longpole.analyses.layout import quoted
 from longpole.analyses.overhead import call_costs, tracer_spans
@@ -34,6 +44,9 @@ RULES: tuple[Rule, ...] = (
     ranks.late_ranks,
     ranks.exposed_communication,
     mpi.time_in_mpi,
+    openmp.imbalance,
+    openmp.idle_threads,
+    locks.lock_convoys,
     slow_steps.slow_steps,
 )
 START_UP_RULES: tuple[Rule, ...] = (
@@ -104,7 +117,9 @@ def _not_worth_it(scene: Scene, finding: Finding) -> Finding:
 
 
 def _without_repeats(findings: Sequence[Finding]) -> list[Finding]:
-    """A slow fallback says all that there is to say of its kernels."""
+    """A slow fallback says all that there is to say of its kernels, and a wait of its cause."""
+    explained = {n for f in findings if f.kind in ("imbalance", "lock_convoy") for n in f.names}
+    findings = [f for f in findings if f.kind != "host_work" or not explained >= set(f.names)]
     covered = {name for f in findings if f.kind == "slow_fallback" for name in f.names}
     return [
         finding

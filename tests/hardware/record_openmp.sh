@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Records examples/openmp/offload.c on an NVIDIA GPU.
+#   record_openmp.sh BUILT OUTPUT
+# BUILT holds the program, built by clang 19 with --offload-arch, and LLVM's libraries that it needs.
+set -euo pipefail
+built=$(realpath "$1")
+links=$(mktemp -d)
+trap 'rm -r "$links"' EXIT
+# LLVM opens the driver by a name that only development packages provide.
+driver=$(python -c 'import ctypes; ctypes.CDLL("libcuda.so.1")
+print(next(line.split()[-1] for line in open("/proc/self/maps") if "/libcuda.so" in line))')
+ln -s "$driver" "$links/libcuda.so"
+export LD_LIBRARY_PATH=$built:$links${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} OMP_TARGET_OFFLOAD=mandatory
+
+mkdir -p "$2"
+"$built/offload" 4194304 20000 | tee "$2/untraced.json"
+python -m longpole record --no-report -o "$2/offload" -- "$built/offload" 4194304 20000 |
+  tee "$2/counts.json"
