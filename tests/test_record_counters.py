@@ -85,6 +85,13 @@ def test_the_program_keeps_its_descriptors_and_status(perf_events, tmp_path):
     assert (done.returncode, done.stdout) == (3, alone.stdout)
 
 
+def test_a_thread_sanitizer_finds_nothing(perf_events, tmp_path):
+    program, options = compiled(EXAMPLES / "queue.c", "-fsanitize=thread"), ["--flush-every", "1ms"]
+    done, trace = counted(tmp_path, "task-clock", program, options=options)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert sum(row["name"] == "task-clock" for row in rows_of(trace)) >= 3
+
+
 def test_what_is_refused_takes_one_line_for_the_run(perf_events, tmp_path):
     names = "cycles,nothing,page-faults,cs,nowhere/event=1,umask=2/"
     env = {"LD_PRELOAD": pmu(), "STAND_IN_PARANOID": 1}

@@ -215,7 +215,9 @@ static void nccl(void) {
   // The communicator is known only once it has been made.
   push(domain, "ncclCommInitRank", NULL);
   nvtxPayloadData_t made = {schema(domain, fields, 1, first, 0), 8, &reduce};
+  push(solver, "across a pop with a payload", NULL);
   nvtxRangePopPayload(domain, &made, 1);
+  nvtxDomainRangePop(solver);
   schema(domain, fields, 4, first + 8, 0);
   range(domain, "ncclReduce", (nvtxPayloadData_t){first + 8, sizeof reduce, &reduce});
   printf("%d %d\n", nvtxDomainIsEnabled(solver), nvtxDomainIsEnabled(domain));

@@ -27,6 +27,8 @@ void leave_programs_descriptors() {
 
 void Sampler::start(const char* name, Descriptors descriptors) {
   descriptors_ = descriptors;
+  // Makes the list on this thread, so that a thread sanitizer sees the order.
+  say_refusals();
   // That thread also outlasts this one if the program's last thread leaves by pthread_exit.
   flush_regularly(say_refusals);
   is_running_ = true;

@@ -38,7 +38,7 @@ class SoftwareEvents : public Sampler {
 
  private:
   struct Form {
-    bool is_level, is_real;
+    bool is_level, is_real, runs_code;
   };
   struct Event {
     Series series;
@@ -57,7 +57,7 @@ class SoftwareEvents : public Sampler {
 
   void note(const Registration& added) {
     Form form{(added.mode & kSdeInstant) != 0,
-              added.data_type == kSdeDouble || added.data_type == kSdeFloat};
+              added.data_type == kSdeDouble || added.data_type == kSdeFloat, added.runs_code};
     if (added.like) form = forms_[added.like];
     forms_[added.name] = form;
     // The program's own use of PAPI may have given it a number before it was registered.
@@ -84,7 +84,7 @@ class SoftwareEvents : public Sampler {
     }
     Event& event = events_[number] = {{name, "", form.is_level ? kLevel : kTotal}, form.is_real};
     // A callback may not be ready to be called yet, but a variable can be read.
-    if (!added.runs_code) read(number, event);
+    if (!form.runs_code) read(number, event);
     if (sde_pid.exchange(getpid()) == getpid()) return;
     start("longpole-sde", Descriptors::SHARED);
     // This comes before the destructors of what the program has made until now.

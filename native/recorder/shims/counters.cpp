@@ -105,7 +105,7 @@ LONGPOLE_EXPORT int papi_sde_create_counter(void* owner, const char* name, int m
 
 LONGPOLE_EXPORT int papi_sde_add_counter_to_group(void* owner, const char* member,
                                                   const char* group, uint32_t flags) {
-  const Registration added{.name = group, .runs_code = true, .like = member};
+  const Registration added{.name = group, .like = member};
   return pass_on(__func__, &added, owner, member, group, flags);
 }
 

@@ -101,8 +101,12 @@ def _row(store: Store, sums: Sums, group: list[int]) -> _Row:
     return {
         **dict.fromkeys(_COLUMNS),
         **{key: str(getattr(track, key)) for key in ("name", "unit", "scope", "scope_id")},
-        "type": counter_type, "host": process.host, "rank": process.rank, "pid": process.pid,
-        "tid": track.tid, "device": track.device,
+        "type": counter_type,
+        "host": process.host,
+        "rank": process.rank,
+        "pid": process.pid,
+        "tid": track.tid,
+        "device": track.device,
         "processes": len({store.tracks[number].process for number in group}),
         **_figures(sums, group, counter_type),
     }
@@ -168,7 +172,6 @@ def _tables(rows: Sequence[_Row], added: Sequence[_Row], most: int) -> list[Bloc
     total = Field("total", "total", str)
     if several := [shown(row, "total") for row in added if row["count"] > 1]:
         over = [row | {"of": plural(row["count"], row["scope"])} for row in several]
-        over = [row | {"of": row["of"].replace("processs", "processes")} for row in over]
         blocks += [Heading("Totals of the run"), top([*named[:2], total], over, most)]
     if totals := [shown(row, "total", "per_second") for row in rows if row["total"] is not None]:
         fields = [*named, total, Field("rate", "per_second", str)]
