@@ -11,8 +11,9 @@ from types import SimpleNamespace
 import pytest
 import rocm_programs
 from cuda_programs import cuda_program, linked_to, record_cuda, scenes
+from mpi_jobs import MPICH, record_job
 from recorded import INCLUDE, compiled, record
-from recordings import counted, problems, run_sources
+from recordings import counted, problems
 from support import ROOT, tuples
 
 import longpole
@@ -20,6 +21,14 @@ import longpole
 SOURCES = ROOT / "tests" / "clients"
 LIBRARY = ("-shared", "-fPIC", "-Wall", "-Werror")
 GPU_WORK = "(SELECT * FROM spans WHERE kind IN ('kernel', 'copy', 'fill'))"
+MPI_PROGRAM = """
+#include <mpi.h>
+int main(int count, char** words) {
+  MPI_Init(&count, &words);
+  MPI_Bcast(&count, 1, MPI_INT, 0, MPI_COMM_WORLD);
+  return MPI_Finalize();
+}
+"""
 
 
 @functools.cache
@@ -220,6 +229,15 @@ def test_two_clients_on_rocm(tmp_path, version):
     )
 
 
+def test_a_client_on_mpi(tmp_path):
+    program = MPICH.compiled(MPI_PROGRAM)
+    options, env = ["--client", witness("a")], {"a_CALLS": "mpi/MPI_Bcast", "a_RECORDS": "mpi/*"}
+    output, _ = record_job(tmp_path, MPICH, 1, program, options=options, env=env)
+    told = Told(SimpleNamespace(returncode=0, stderr="", stdout=output))
+    assert told.of("exit", "name", "result") == [("MPI_Bcast", 0)]
+    assert told.of("record", "name") == ["MPI_Init", "MPI_Bcast", "MPI_Finalize"]
+
+
 def test_ranges_and_marks(tmp_path):
     done, _ = play(tmp_path, "markers", clients=[witness("a")], a_CALLS="*", a_RECORDS="*")
     told = Told(done)
@@ -344,10 +362,3 @@ def test_sizes_and_limits(tmp_path):
     causes = ["`size` is not set", "big is left out: its buffer is over", "32 have joined"]
     assert done.returncode == 0, done.stderr
     assert all(cause in line for cause, line in zip(causes, done.stderr.splitlines(), strict=True))
-
-
-def test_many_threads_under_the_thread_sanitizer(tmp_path):
-    client = compiled(SOURCES / "busy.c", *LIBRARY, "-fsanitize=thread")
-    done = run_sources(tmp_path, "many-threads", LONGPOLE_CLIENTS=str(client))
-    ranges = 2 * int(done.stdout.split()[0])
-    assert done.stderr == f"dropping {ranges} {ranges}\nwaiting {ranges} {ranges}\n"

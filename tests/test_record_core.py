@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import pytest
-from recorded import record, record_command
+from recorded import compiled, record, record_command
 from recordings import (
     clock_values,
     counted,
@@ -16,7 +16,7 @@ from recordings import (
     program,
     run_sources,
 )
-from support import MS, tuples
+from support import MS, ROOT, tuples
 
 import longpole
 from longpole.readers.ctf import jobs
@@ -192,6 +192,13 @@ def test_many_threads_under_the_thread_sanitizer(tmp_path):
     kept = counted(trace)
     assert (kept.pop("call"), kept.pop("free"), kept.pop("kernel")) == (rounds, rounds, kernels)
     assert kept.total() == tuples(trace, "SELECT count(*) FROM operations")[0][0] == rounds
+
+
+def test_clients_under_the_thread_sanitizer(tmp_path):
+    client = compiled(ROOT / "tests/clients/busy.c", "-shared", "-fPIC", "-fsanitize=thread")
+    done = run_sources(tmp_path, "many-threads", LONGPOLE_CLIENTS=str(client))
+    ranges = 2 * int(done.stdout.split()[0])
+    assert done.stderr == f"dropping {ranges} {ranges}\nwaiting {ranges} {ranges}\n"
 
 
 def test_dropping_forgetting_and_pausing_under_the_thread_sanitizer(tmp_path, babeltrace2):

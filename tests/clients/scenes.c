@@ -133,6 +133,9 @@ static void recursion(void) {
 
 static void* help(void* unused) {
   longpole->declare_helper_thread("sampler");
+  char name[16];
+  pthread_getname_np(pthread_self(), name, sizeof name);
+  CHECK(strcmp(name, "longpole:sample") == 0);
   ranges("the helper's range", 1);
   launch("the helper's kernel");
   return NULL;

@@ -111,7 +111,4 @@ struct Notice {
 void notify(const Notice& notice);
 void withdraw(int kind, const char* domain, uint64_t id);
 
-// Whether the recorder or a client ran that thread for its own ends at that time. It takes a lock.
-bool is_helper_thread(int64_t tid, Time time);
-
 }  // namespace longpole::recorder::clients

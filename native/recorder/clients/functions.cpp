@@ -3,7 +3,6 @@
 #include "clients/functions.hpp"
 
 #include <cxxabi.h>
-#include <pthread.h>
 
 #include <algorithm>
 #include <cstring>
@@ -62,20 +61,13 @@ int leave(longpole_member* member) {
   return 0;
 }
 
-void restart_in_child() {
+}  // namespace
+
+void restart_after_fork() {
   roster.restart_after_fork();
   restart_discovery_after_fork();
-  forget_helper_threads_after_fork();
   forget_open_calls_after_fork();
-  mute_for_fork(false);
 }
-
-__attribute__((constructor)) void follow_forks() {
-  if (settings().output.empty()) return;
-  pthread_atfork([] { mute_for_fork(true); }, [] { mute_for_fork(false); }, restart_in_child);
-}
-
-}  // namespace
 
 constexpr longpole_client_functions kClientFunctions = {
     .size = sizeof(longpole_client_functions),

@@ -10,26 +10,23 @@
 namespace longpole::recorder::clients {
 namespace {
 
-// GPU work that is reported after so many later launches has lost its external id.
-constexpr size_t kMostExternals = 1 << 20;
+// GPU work that is reported after so many later launches may have lost its external id.
+constexpr size_t kMostExternals = 1 << 18;
 constexpr Time kCensusEvery = 400 * kMillisecond;
 
 LONGPOLE_THREAD_LOCAL int callback_depth = 0;
-LONGPOLE_THREAD_LOCAL bool thread_is_forking = false;
+
+}  // namespace
 
 void collect_gpu_work() {
   const Unseen unseen;
   if (Recording* recording = Recording::if_started()) recording->helper.collect_deliveries();
 }
 
-}  // namespace
-
 bool is_in_callback() { return callback_depth > 0; }
 
-bool is_muted() { return is_inside_recorder() || thread_is_forking; }
-
 // Other libraries' fork handlers may run in the child before ours has freed our locks.
-void mute_for_fork(bool is_forking) { thread_is_forking = is_forking; }
+bool is_muted() { return is_inside_recorder() || is_forking(); }
 
 InCallback::InCallback() { ++callback_depth; }
 
@@ -99,7 +96,7 @@ void Member::run_thread() {
 }
 
 void Member::flush() {
-  if (!client.on_records || has_left_ || thread_is_forking) return;
+  if (!client.on_records || has_left_ || is_forking()) return;
   if (is_in_callback()) {
     buffers_->wants_flush = true;
     return wake_thread();
@@ -111,20 +108,16 @@ void Member::flush() {
 void Member::note_external(uint64_t correlation, uint64_t external) {
   const std::lock_guard locked(buffers_->externals_mutex);
   auto& externals = buffers_->externals;
-  // CUDA's ids start again after 2^32 calls.
-  if (!externals.empty() && externals.back().first > correlation + INT32_MAX) externals.clear();
-  auto after = externals.end();
-  while (after != externals.begin() && after[-1].first > correlation) --after;
-  if (after != externals.begin() && after[-1].first == correlation) return;
-  externals.emplace(after, correlation, external);
-  if (externals.size() > kMostExternals) externals.pop_front();
+  if (externals.size() == kMostExternals) buffers_->older_externals = std::exchange(externals, {});
+  externals[correlation] = external;
 }
 
 uint64_t Member::external_of(uint64_t correlation) {
   const std::lock_guard locked(buffers_->externals_mutex);
-  const auto& externals = buffers_->externals;
-  const auto found = std::ranges::lower_bound(externals, std::pair(correlation, uint64_t{0}));
-  return found != externals.end() && found->first == correlation ? found->second : 0;
+  for (const auto* known : {&buffers_->externals, &buffers_->older_externals}) {
+    if (const auto found = known->find(correlation); found != known->end()) return found->second;
+  }
+  return 0;
 }
 
 void Member::finish(Time deadline) {
@@ -137,6 +130,7 @@ void Member::finish(Time deadline) {
   if (client.on_finish) client.on_finish(client.data);
   std::exchange(buffers_->filling, {}), std::exchange(buffers_->delivered, {});
   std::exchange(buffers_->pointers, {}), std::exchange(buffers_->externals, {});
+  std::exchange(buffers_->older_externals, {});
 }
 
 void Member::restart_after_fork() {

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <deque>
-#include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "clients/clients.hpp"
@@ -12,7 +11,7 @@ namespace longpole::recorder::clients {
 bool is_in_callback();
 // Whether nothing is to be offered from this thread now.
 bool is_muted();
-void mute_for_fork(bool is_forking);
+void collect_gpu_work();
 
 // Surrounds each call of a client's code.
 class InCallback {
@@ -68,7 +67,7 @@ class Member {
     std::vector<longpole_record> filling, delivered;
     std::vector<const longpole_record*> pointers;
     uint64_t lost = 0;
-    std::deque<std::pair<uint64_t, uint64_t>> externals;  // in the order of their correlations
+    std::unordered_map<uint64_t, uint64_t> externals, older_externals;  // by correlation
     Bell bell;
     std::atomic<bool> has_thread = false, wants_flush = false;
   };

@@ -84,7 +84,7 @@ Member* Roster::join(const longpole_client& client) {
 
 // Its offers stay wanted, so that the calls which are open now are still closed.
 void Roster::leave(Member& member, Time deadline) {
-  member.flush();
+  if (member.client.on_records && !member.has_left()) collect_gpu_work();
   if (!member.begin_leaving()) return;
   member.finish(deadline);
   // At exit, the lock may be with a callback that never returns.

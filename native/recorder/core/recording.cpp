@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "clients/functions.hpp"
 #include "clients/helper_threads.hpp"
 #include "core/control.hpp"
 #include "core/gate.hpp"
@@ -62,6 +63,7 @@ void after_fork(bool is_child) {
     started = nullptr;
     has_tried = false;
     forget_threads_after_fork();
+    clients::restart_after_fork();
   }
   ThreadLog::return_from_fork(is_child);
 }
