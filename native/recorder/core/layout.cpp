@@ -85,7 +85,9 @@ std::string messages_text() {
   };
   const std::string transfer = "u32 duration; u16 communicator; i32 peer; i32 tag; u32 bytes;";
   return event_text(EventId::POLLS, "mpi",
-                    "u32 duration; u32 calls; u32 inside_ns; u8 depth; u32 name_id;") +
+                    "u32 duration; u32 calls; u32 inside_ns; u8 depth; u16 name_id;") +
+         event_text(EventId::ACCESS, "mpi",
+                    "u32 duration; u8 depth; u16 name_id; i32 target; u32 bytes;") +
          message(EventId::REQUEST, "u32 duration; u32 request;") +
          message(EventId::TRANSFER, transfer) +
          message(EventId::REQUESTED_TRANSFER, transfer + " u32 request;") +

@@ -40,6 +40,7 @@ enum class EventId : uint8_t {
   NOTE,
   COUNTER,
   POLLS = 192,
+  ACCESS,
   REQUEST,
   TRANSFER,
   REQUESTED_TRANSFER,

@@ -1,11 +1,12 @@
 #pragma once
 
-// What a source needs to record messages between ranks.
+// What a source needs to record messages between ranks, beside core/call_span.hpp.
 
 #include "core/recorder.hpp"
 
 namespace longpole::recorder {
 
+// One that has no communicator has only its step and request.
 struct Message {
   Step step = Step::SEND;
   CollectiveKind collective = CollectiveKind::NONE;
@@ -13,14 +14,7 @@ struct Message {
   int64_t bytes = 0, received = 0, request = kUnknown;
 };
 
-// As `end`, but gives the span's start, or 0 if it or its end was not kept.
-Time end_call(Owner owner, int64_t bytes);
-// A step of the call that `end_call` has just ended. COLLECTIVE_END stands for its beginning too.
-void add_message(Time call_start, const Message& message);
-// As `end`, for a call that found nothing. Those in quick succession become one span.
-void end_poll(Owner owner);
-
-// The rest takes locks.
+// These take locks.
 
 // `runs` has "first:count:stride" for each run of its members' ranks, with spaces between.
 void define_communicator(int32_t id, std::string_view name, std::string_view key,

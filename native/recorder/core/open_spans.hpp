@@ -24,6 +24,15 @@ class OpenSpans {
     if (count > room_ || !mapping_) return;
     commit(header()->content_bits, 8 * (sizeof(StateHeader) + count * sizeof(OpenEvent)));
   }
+  bool has_slot(size_t index) const { return index < room_; }
+  // Only for a slot that it has.
+  void push(size_t index, const OpenEvent& event) {
+    slots()[index] = event;
+    commit(header()->content_bits, 8 * (sizeof(StateHeader) + (index + 1) * sizeof(OpenEvent)));
+  }
+  void set_duration(size_t index, Time duration) {
+    if (has_slot(index)) commit(slots()[index].duration, duration);
+  }
   void set_track(int64_t track);
   void remove();
 

@@ -121,7 +121,7 @@ class Stream {
   }
 
   uint8_t* end() const { return buffer_.bytes + buffer_.size; }
-  uint8_t* start_event_slowly(EventId id, Time time, size_t size);
+  [[gnu::noinline]] uint8_t* start_event_slowly(EventId id, Time time, size_t size);
   bool take_next_buffer(size_t least);
   Mapping extend(size_t least);
   PacketHeader* split_packet();

@@ -62,6 +62,8 @@ void ThreadLog::detach(void* untyped) {
   log.is_busy_ = false;
   log.too_deep_ = 0;
   while (!log.frames_.empty()) log.end(log.frames_.back().owner, 0);
+  // A thread may exit within a call that has no frame.
+  log.open_.show(log.depth_ = 0);
   if (!log.is_renamed_ && system_name_of_thread() != log.system_name_) {
     log.rename(system_name_of_thread());
   }

@@ -2,7 +2,6 @@
 
 #include <vector>
 
-#include "core/messages.hpp"
 #include "core/open_spans.hpp"
 #include "core/recorder.hpp"
 #include "core/stream.hpp"
@@ -34,12 +33,9 @@ class ThreadLog {
   TrackId track() const { return track_; }
   void close_files();
 
-  // In messages.cpp.
-  Time end_call(Owner owner, int64_t bytes);
-  void add_message(Time call_start, const Message& message);
-  void end_poll(Owner owner);
-
  private:
+  friend class CallSpan;
+
   enum class Fate : uint8_t { KEPT, LEFT_OUT, LOST };
   struct Frame {
     Time start;

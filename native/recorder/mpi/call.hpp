@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "clients/clients.hpp"
-#include "core/messages.hpp"
+#include "core/call_span.hpp"
 #include "mpi/library.hpp"
 
 namespace longpole::recorder::mpi {
@@ -48,12 +48,12 @@ struct Function {
     const Name known = name.load(std::memory_order_acquire);
     return known ? known : first_span_name();
   }
-  Name first_span_name();
+  [[gnu::noinline]] Name first_span_name();
 
   const Signature signature;
   Routine real;
+  int (*invoke)(Routine, const Word* arguments);
   std::array<uint8_t, std::size(kRoleNames)> places;  // kMostArguments for those that it lacks
-  uint8_t arity = 0;
   bool is_kept, keeps_each_poll;
   std::atomic<Name> name = nullptr;
   clients::Offer offer;
@@ -62,13 +62,14 @@ struct Function {
 // Room for the duration of a call, which is on the stack if it is small.
 class Scratch {
  public:
-  void* take(size_t bytes) {
-    if (bytes <= sizeof near_) return near_;
+  void* take(size_t bytes) { return bytes <= sizeof near_ ? near_ : take_far(bytes); }
+
+ private:
+  [[gnu::noinline]] Word* take_far(size_t bytes) {
     far_.reset(new Word[bytes / sizeof(Word) + 1]);
     return far_.get();
   }
 
- private:
   Word near_[64];
   std::unique_ptr<Word[]> far_;
 };
@@ -76,7 +77,11 @@ class Scratch {
 class Call {
  public:
   template <class... Words>
-  explicit Call(Function& function, Words... words) : function(function), words_{words...} {}
+  explicit Call(Function& function, Words... words) : function(function) {
+    size_t place = 0;
+    ((words_[place++] = words), ...);
+    words_[kMostArguments] = 0;
+  }
   // Gives what the function gave.
   int carry_out(const void* caller);
 
@@ -96,8 +101,7 @@ class Call {
 
   // Begins the span and calls the library. Gives whether that succeeded.
   bool run() {
-    is_open_ = function.is_kept && !is_inside_recorder();
-    if (is_open_) begin(Kind::MPI, function.span_name(), this);
+    if (function.is_kept && !is_inside_recorder()) span_.begin(function.span_name());
     result = invoke();
     return result == 0;
   }
@@ -109,23 +113,19 @@ class Call {
     run();
     return reinterpret_cast<const void*>(std::exchange(argument, given));
   }
-  // Between `run` and `end`.
-  void describe(std::string_view args) const {
-    if (is_open_) recorder::describe(args, this);
+  // One of these ends the span.
+  void end() { span_.end(); }
+  void end_with(int64_t bytes, std::string_view args) {
+    span_.end_with_frame(bytes_ = bytes, args);
   }
-  void end(int64_t bytes = 0) {
-    bytes_ = bytes;
-    if (is_open_) start_ = end_call(this, bytes);
-  }
+  void end_access(int32_t target, int64_t bytes) { span_.end_access(target, bytes_ = bytes); }
   // For a call that found nothing.
-  void end_poll() {
-    if (is_open_) function.keeps_each_poll ? end() : recorder::end_poll(this);
-  }
+  void end_poll() { function.keeps_each_poll ? end() : span_.end_poll(); }
   bool run_and_end() { return run(), end(), result == 0; }
-  // After `end`.
+  // After the end.
   void add(const Message& message) {
     bytes_ += message.bytes;
-    if (start_) add_message(start_, message);
+    span_.add(message);
   }
 
   Function& function;
@@ -133,17 +133,11 @@ class Call {
 
  private:
   uint8_t place(Role role) const { return function.places[static_cast<size_t>(role)]; }
-  int invoke() const {
-    const Word* w = words_;
-    if (function.arity <= 6) return function.real(w[0], w[1], w[2], w[3], w[4], w[5]);
-    return function.real(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10], w[11],
-                         w[12]);
-  }
+  int invoke() const { return function.invoke(function.real, words_); }
 
   Word words_[kMostArguments + 1];
-  Time start_ = 0;
+  CallSpan span_;
   int64_t bytes_ = 0;
-  bool is_open_ = false;
 };
 
 // Calls from the library's own code are not the program's.

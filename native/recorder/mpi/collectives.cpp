@@ -22,16 +22,21 @@ class Shares {
     return library.bytes(count(rank), types ? library.handle_at(types, rank) : call_.handle(type_));
   }
   int64_t of_first(int ranks) const {
-    if (!call_.has(counts_)) return ranks > 0 ? ranks * of(0) : 0;
-    int64_t sum = 0;
-    for (int rank = 0; rank < ranks; ++rank) sum += call_.has(types_) ? of(rank) : count(rank);
-    return call_.has(types_) ? sum : library.bytes(sum, call_.handle(type_));
+    if (call_.has(counts_)) return sum_of_first(*this, ranks);
+    return library.bytes(ranks * call_.count(count_), call_.handle(type_));
   }
 
  private:
   Shares(const Call& call, Role count, Role counts, Role type, Role types)
       : call_(call), count_(count), counts_(counts), type_(type), types_(types) {}
 
+  [[gnu::noinline]] static int64_t sum_of_first(Shares shares, int ranks) {
+    const bool has_types = shares.call_.has(shares.types_);
+    int64_t sum = 0;
+    for (int rank = 0; rank < ranks; ++rank)
+      sum += has_types ? shares.of(rank) : shares.count(rank);
+    return has_types ? sum : library.bytes(sum, shares.call_.handle(shares.type_));
+  }
   int64_t count(int rank) const {
     if (!call_.has(counts_)) return call_.count(count_);
     return call_.is(LARGE) ? call_.pointer<int64_t>(counts_)[rank]
@@ -46,7 +51,7 @@ struct Traffic {
   int64_t sent = 0, received = 0;
 };
 
-Traffic among_neighbours(const Call& call, int own_rank) {
+[[gnu::noinline]] Traffic among_neighbours(const Call& call, int own_rank) {
   const Handle handle = call.handle(Role::COMM);
   int topology = 0, sources = 0, targets = 0, is_weighted = 0;
   library.Topo_test(handle, &topology);
@@ -63,7 +68,7 @@ Traffic among_neighbours(const Call& call, int own_rank) {
 }
 
 // Between two groups, the root serves only the other group, and the rest of its own are idle.
-Traffic with_root(const Call& call, const Members& members) {
+[[gnu::noinline, gnu::flatten]] Traffic with_root(const Call& call, const Members& members) {
   using enum CollectiveKind;
   const CollectiveKind kind = call.function.signature.collective;
   const int root = call.integer(Role::ROOT), rank = members.own_rank, ranks = members.peers.size();
@@ -111,14 +116,18 @@ Traffic among_all(const Call& call, const Members& members) {
   }
 }
 
+[[gnu::noinline]] void post_collective(Call& call, Message message) {
+  requests().add(call, {message});
+}
+
 }  // namespace
 
 void add_collective(Call& call, Message message) {
   message.step = Step::COLLECTIVE_END;
-  call.has(Role::REQUEST) ? requests().add(call, {message}) : call.add(message);
+  call.has(Role::REQUEST) ? post_collective(call, message) : call.add(message);
 }
 
-void collective(Call& call) {
+[[gnu::flatten]] void collective(Call& call) {
   if (!call.run_and_end()) return;
   const Communicator& among = communicators().of(call.handle(Role::COMM));
   const Members& members = *among.members;

@@ -53,7 +53,7 @@ class Communicators {
   Registry<Communicator>& known() { return known_; }
 
  private:
-  Communicator& discover(Handle handle);
+  [[gnu::noinline]] Communicator& discover(Handle handle);
   std::vector<int32_t> world_ranks(Handle group) const;
 
   Registry<Communicator> known_;

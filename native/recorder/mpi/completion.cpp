@@ -89,7 +89,7 @@ void start(Call& call) {
   }
 }
 
-void complete(Call& call) {
+[[gnu::flatten]] void complete(Call& call) {
   const RequestList list(call);
   const bool has_many = call.has(Role::STATUSES);
   Scratch room;

@@ -8,7 +8,7 @@ namespace longpole::recorder::mpi {
 
 inline void plain(Call& call) { call.run_and_end(); }
 // It has a flag that says whether it found anything.
-inline void poll(Call& call) {
+[[gnu::flatten]] inline void poll(Call& call) {
   call.run() && !*call.pointer<int>(Role::FLAG) ? call.end_poll() : call.end();
 }
 

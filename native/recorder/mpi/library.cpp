@@ -119,7 +119,7 @@ int Library::class_of(int error) const {
 }
 
 // A holder that has lost its core may have a lower priority, and then only a sleep lets it on.
-void BriefLock::take() {
+void BriefLock::wait() {
   for (int tries = 0; flag_.exchange(true, std::memory_order_acquire); ++tries) {
     if (tries > 100) tries > 200 ? usleep(1) : sched_yield();
   }

@@ -94,13 +94,15 @@ class BriefLock {
   static inline constinit std::atomic<bool> is_needed = true;
 
   explicit BriefLock(std::atomic<bool>& flag) : flag_(flag) {
-    if (is_needed.load(std::memory_order_relaxed)) take();
+    if (is_needed.load(std::memory_order_relaxed) &&
+        flag_.exchange(true, std::memory_order_acquire))
+      wait();
   }
   ~BriefLock() { flag_.store(false, std::memory_order_release); }
   BriefLock(const BriefLock&) = delete;
 
  private:
-  void take();
+  [[gnu::noinline]] void wait();
 
   std::atomic<bool>& flag_;
 };

@@ -27,12 +27,12 @@ struct Matched : Requests {};
 
 }  // namespace
 
-void send(Call& call) {
+[[gnu::flatten]] void send(Call& call) {
   if (call.run_and_end()) add_send(call);
 }
 
 // It may send too.
-void receive(Call& call) {
+[[gnu::flatten]] void receive(Call& call) {
   Scratch room;
   const void* status = call.run_with_statuses(Role::STATUS, 1, room);
   call.end();
@@ -43,7 +43,7 @@ void receive(Call& call) {
   }
 }
 
-void post(Call& call) {
+[[gnu::flatten]] void post(Call& call) {
   if (!call.run_and_end()) return;
   requests().add(call, {outgoing(call), call.has(Role::SOURCE) ? Envelope(call) : Envelope()});
 }

@@ -14,11 +14,7 @@ class Registry {
   // Null if it is unknown. It lasts for as long as the handle is valid.
   Object* find(Handle handle) {
     const BriefLock locked(is_locked_);
-    if (handle == recent_handle_) return recent_;
-    const auto found = objects_.find(handle);
-    if (found == objects_.end()) return nullptr;
-    recent_handle_ = handle;
-    return recent_ = found->second.get();
+    return handle == recent_handle_ ? recent_ : look_up(handle);
   }
   void add(Handle handle, std::shared_ptr<Object> object) {
     const BriefLock locked(is_locked_);
@@ -40,6 +36,13 @@ class Registry {
   }
 
  private:
+  [[gnu::noinline]] Object* look_up(Handle handle) {
+    const auto found = objects_.find(handle);
+    if (found == objects_.end()) return nullptr;
+    recent_handle_ = handle;
+    return recent_ = found->second.get();
+  }
+
   std::atomic<bool> is_locked_ = false;
   Handle recent_handle_ = 0;
   Object* recent_ = nullptr;
@@ -49,8 +52,13 @@ class Registry {
 // Made at its first use, and never destroyed.
 template <class Type>
 Type& lasting() {
-  static Type* const made = new Type;
-  return *made;
+  static constinit std::atomic<Type*> made = nullptr;
+  if (Type* known = made.load(std::memory_order_acquire)) [[likely]]
+    return *known;
+  return *[]() __attribute__((noinline)) {
+    Type *first = nullptr, *const own = new Type;
+    return made.compare_exchange_strong(first, own) ? own : (delete own, first);
+  }();
 }
 
 }  // namespace longpole::recorder::mpi

@@ -76,7 +76,7 @@ class Requests {
   void insert(const void* variable, int64_t serial, Request&& request);
   void link(Index index);
   void erase(Index index);
-  void grow();
+  [[gnu::noinline]] void grow();
 
   std::atomic<bool> is_locked_ = false;
   std::atomic<int64_t> newest_ = 0;

@@ -18,7 +18,9 @@ constexpr size_t kFunctionCount = std::size(kSignatures);
 constinit Function* functions[kFunctionCount] = {};
 
 constexpr size_t arity_of(std::string_view arguments) {
-  return std::ranges::count(arguments, ' ') + !arguments.empty();
+  size_t arity = !arguments.empty();
+  for (const char letter : arguments) arity += letter == ' ';
+  return arity;
 }
 
 template <class... Words>

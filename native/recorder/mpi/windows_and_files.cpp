@@ -1,7 +1,5 @@
 // One-sided and file calls are spans with their bytes, whose arguments say whom they reach.
 
-#include <charconv>
-
 #include "mpi/communicators.hpp"
 #include "mpi/handlers.hpp"
 
@@ -11,14 +9,6 @@ namespace {
 using Windows = Registry<const Members>;
 // By a file's handle, which is a pointer in every library, its calls' arguments.
 using Files = Registry<const std::string>;
-
-void describe_target(const Call& call, int32_t rank) {
-  constexpr std::string_view kStart = R"({"target":)";
-  char text[32];
-  char* end = std::to_chars(text + kStart.copy(text, kStart.size()), std::end(text) - 1, rank).ptr;
-  *end++ = '}';
-  call.describe({text, end});
-}
 
 Word file_in(const Call& call) {
   return call.word(Role::OBJECT) ? *call.pointer<Word>(Role::OBJECT) : 0;
@@ -41,15 +31,14 @@ void free_window(Call& call) {
 }
 
 // The target's count and type hold for every operation, also one that ignores the origin's.
-void access_window(Call& call) {
+[[gnu::flatten]] void access_window(Call& call) {
   const int target = call.integer(Role::TARGET);
   if (!call.run() || target == library.no_process) return call.end();
   const Members* members = lasting<Windows>().find(call.handle(Role::WIN));
-  if (members && size_t(target) < members->peers.size()) {
-    describe_target(call, members->peers[target]);
-  }
+  const bool is_known = members && size_t(target) < members->peers.size();
   const int64_t count = call.has(Role::COUNT) ? call.count(Role::COUNT) : call.has(Role::TYPE);
-  call.end(library.bytes(count, call.handle(Role::TYPE)));
+  call.end_access(is_known ? members->peers[target] : kUnknown,
+                  library.bytes(count, call.handle(Role::TYPE)));
 }
 
 void open_file(Call& call) {
@@ -57,8 +46,7 @@ void open_file(Call& call) {
   const auto args = std::make_shared<std::string>(R"({"file":)");
   append_json_string(*args, call.word(Role::NAME) ? call.pointer<char>(Role::NAME) : "");
   *args += '}';
-  call.describe(*args);
-  call.end();
+  call.end_with(0, *args);
   if (call.result != 0 || !call.has(Role::OBJECT)) return;
   lasting<Files>().add(file_in(call), args);
   add_collective(call, {.collective = CollectiveKind::CREATE_HANDLE,
@@ -69,8 +57,7 @@ void close_file(Call& call) {
   const Word handle = file_in(call);
   const auto args = lasting<Files>().share(handle);
   if (call.run()) lasting<Files>().remove(handle, args);
-  if (args) call.describe(*args);
-  call.end();
+  call.end_with(0, args ? *args : "");
 }
 
 // A call that has no status gives the bytes that it asked for.
@@ -84,8 +71,8 @@ void access_file(Call& call) {
   } else if (call.run()) {
     bytes = library.bytes(call.count(Role::COUNT), call.handle(Role::TYPE));
   }
-  if (const std::string* args = lasting<Files>().find(call.word(Role::FILE))) call.describe(*args);
-  call.end(bytes);
+  const std::string* args = lasting<Files>().find(call.word(Role::FILE));
+  call.end_with(bytes, args ? std::string_view(*args) : "");
 }
 
 }  // namespace longpole::recorder::mpi

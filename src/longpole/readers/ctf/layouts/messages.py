@@ -11,15 +11,15 @@ from longpole.readers.ctf.rules import MINUS_ONE, Fields, Rule
 MOST_RANKS = 1 << 22
 _RUN = re.compile(r"(-?\d{1,10}):(\d{1,10}):(-?\d{1,10})")
 _NONE_IF_LEFT_OUT = ("peer", "communicator", "tag", "request", "collective")
-_POLL_ARGUMENTS = ("calls", "inside_ns")
+_SPAN_ARGUMENTS = ("calls", "inside_ns", "target")
 
 
 def complete_rule(rule: Rule, fields: Fields) -> None:
     if rule.action == Action.MESSAGE:
         rule.inputs |= {name: fields.integer(name, default=MINUS_ONE) for name in _NONE_IF_LEFT_OUT}
         rule.inputs["duration"] = fields.integer("duration")
-    elif rule.action == Action.INTERVAL_AT_END and "calls" in fields:
-        rule.arguments = {name: fields.integer(name) for name in _POLL_ARGUMENTS}
+    elif rule.action == Action.INTERVAL_AT_END:
+        rule.arguments = {name: fields.integer(name) for name in _SPAN_ARGUMENTS if name in fields}
 
 
 # The ranks of a job define the same few communicators, and so share their numbers.
