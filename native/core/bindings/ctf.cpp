@@ -110,8 +110,8 @@ void add_stream(Plan& plan, uint64_t id, nb::handle from, nb::handle events) {
         nb::cast<std::tuple<uint64_t, size_t, int32_t, int32_t>>(event);
     const bool is_small = event_id < most_small_ids;
     if (is_small && event_id >= stream.by_small_id.size()) stream.by_small_id.resize(event_id + 1);
-    (is_small ? stream.by_small_id[event_id] : stream.by_id[event_id]) = {&plan.forms.at(form),
-                                                                          name, family};
+    (is_small ? stream.by_small_id[event_id] : stream.by_id[event_id]) =
+        EventClass{&plan.forms.at(form), name, family};
   }
 }
 
