@@ -141,6 +141,8 @@ def test_tracks_counters_and_instants(load):
     assert tuples(trace, query) == [
         ("f", "function", "main", "thread", 100), ("read", "range", "I/O / disk", "aside", 100),
     ]  # fmt: skip
+    sorts = tuples(trace, "SELECT DISTINCT unit, type, scope FROM counters ORDER BY unit")
+    assert sorts == [("bytes", "level", "process"), ("ns", "total", "thread")]
     assert tuples(trace, "SELECT name, value, unit FROM counters ORDER BY start") == [
         ("heap", 2048, "bytes"), ("heap", 512, "bytes"),
         ("main 100 / thread time", 10, "ns"), ("main 100 / thread time", 13, "ns"),

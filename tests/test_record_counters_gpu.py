@@ -7,6 +7,7 @@ import pytest
 from cuda_programs import cuda_program, record_cuda
 from recorded import compiled
 from rocm_programs import play
+from support import FIXTURES
 
 import longpole
 
@@ -63,6 +64,19 @@ def test_the_gpu_in_use_is_read_by_default(tmp_path):
         "thermal throttling": (0, "%"),
     }
     assert (said, trace.report().slow_clocks) == ("", [])
+
+
+def test_a_recorded_h100_agrees_with_nvidia_smi():
+    """During the load, nvidia-smi read 100 %, 4635 MiB, 1980 MHz, 2619 MHz and 308.86 W."""
+    trace = longpole.load(FIXTURES / "recordings" / "h100" / "counters")
+    rows = {row["name"]: row for row in trace.stats(by="counter").rows}
+    names = ("GPU utilisation", "SM clock", "memory clock")
+    assert [rows[name]["max"] for name in names] == [100, 1980, 2619]
+    assert rows["memory used"]["max"] == pytest.approx(4635 << 20, abs=1 << 20)
+    assert [rows["power"]["max"], rows["energy"]["per_second"]] == pytest.approx(
+        [308.86] * 2, abs=1
+    )
+    assert trace.report().slow_clocks == []
 
 
 def test_a_gpu_that_two_processes_use_counts_once(tmp_path):

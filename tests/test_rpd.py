@@ -132,4 +132,5 @@ def test_a_reading_that_is_no_number_is_left_out(load):
                 value=value)  # fmt: skip
     trace = load(rpd)
     assert tuples(trace, "SELECT name, value FROM counters") == [("SMI gpu 1 power", 212.5)]
+    assert tuples(trace, "SELECT scope, scope_id FROM counters") == [("device", "SMI gpu 1")]
     assert problem_codes(trace.stats()) == {"no_reading": 1}

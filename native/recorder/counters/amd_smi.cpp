@@ -110,7 +110,7 @@ class AmdSmi : public GpuSampler {
     return false;
   }
 
-  void read(void* gpu, Readings& readings) override {
+  void read(void* gpu, bool, Readings& readings) override {
     const auto get = [&](auto function, auto... arguments) {
       return function && function(gpu, arguments...) == 0;
     };

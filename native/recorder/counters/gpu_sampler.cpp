@@ -12,8 +12,8 @@ constexpr struct {
     {"SM clock", "MHz"},      {"memory clock", "MHz"},     {"power", "W"},
     {"energy", "J"},          {"power throttling", "%"},   {"thermal throttling", "%"}};
 
-// A query may hold a lock of the driver's that launches need.
-constexpr Time kRestPerCost = 100, kLongestPeriod = kSecond;
+// Bounds the CPU time that many GPUs, or a slow driver, take from the program.
+constexpr Time kRestPerCost = 10, kLongestPeriod = kSecond;
 
 }  // namespace
 
@@ -37,7 +37,9 @@ void GpuSampler::sample(Gpu& gpu) {
   if (!is_recording()) return;
   Readings readings;
   readings.fill(NAN);
-  read(gpu.handle, readings);
+  const bool is_due = settings().counter_period || is_finishing() || now() >= gpu.next_whole_read;
+  if (is_due) gpu.next_whole_read = now() + kLongestPeriod;
+  read(gpu.handle, is_due, readings);
   const Time time = now();
   for (size_t index = 0; index < kReadings; ++index) {
     if (!std::isnan(readings[index])) gpu.series[index].add(readings[index], time);

@@ -56,12 +56,14 @@ class GpuSampler : public Sampler {
   // A library that is not installed is worth a line only to one who asked for it.
   static void note_absence(const char* library);
   void add_gpu(void* handle, int64_t device, const std::string& bus_id);
-  virtual void read(void* handle, Readings& readings) = 0;
+  // Unless it is to be whole, it may leave out what is slow to read.
+  virtual void read(void* handle, bool is_whole, Readings& readings) = 0;
 
  private:
   struct Gpu {
     void* handle;
     std::vector<Series> series;
+    Time next_whole_read = 0;
   };
   void sample() override;
   void sample(Gpu& gpu);

@@ -61,7 +61,7 @@ class Nvml : public GpuSampler {
     return !error;
   }
 
-  void read(void* gpu, Readings& readings) override {
+  void read(void* gpu, bool is_whole, Readings& readings) override {
     int failure = kSuccess;
     bool has_any = false;
     const auto get = [&](auto function, auto... arguments) {
@@ -75,7 +75,9 @@ class Nvml : public GpuSampler {
     }
     if (Memory memory{}; get(memory_, &memory)) readings[kMemoryUsed] = memory.used;
     if (unsigned power = 0; get(milliwatts_, &power)) readings[kPower] = power / 1e3;
-    if (uint64_t energy = 0; get(millijoules_, &energy)) readings[kEnergy] = energy / 1e3;
+    // This takes ten times as long as all the rest.
+    if (uint64_t energy = 0; is_whole && get(millijoules_, &energy))
+      readings[kEnergy] = energy / 1e3;
     if (unsigned clock = 0; get(clock_, kMemory, &clock)) readings[kMemoryClock] = clock;
     if (uint64_t reasons = 0; get(reasons_, &reasons)) {
       readings[kPowerThrottling] = reasons & kForPower ? 100 : 0;

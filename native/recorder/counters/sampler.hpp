@@ -23,6 +23,7 @@ class Sampler {
  protected:
   void start(const char* name, Descriptors descriptors);
   virtual void sample() = 0;
+  bool is_finishing() const { return must_finish_; }
   // The time from one sample to the next, given how long the last took.
   virtual Time period(Time cost) const;
 
