@@ -50,6 +50,10 @@ class Mpi:
     def lib(self):
         return peer(self.wheel) / "lib"
 
+    @property
+    def file(self):
+        return next(self.lib.glob(f"lib{self.library}.so.*"))
+
     def compiled(self, source, *flags, **keywords):
         abi = ["-DMPI_ABI"] * (self.library == "mpi_abi")
         links = [f"-L{self.lib}", f"-Wl,-rpath,{self.lib}", f"-l{self.library}"]
@@ -95,7 +99,8 @@ def run_job(*command, **keywords):
 def recorder(parent, *options):
     """A new folder, and the words that go before a command to record it there."""
     folder = Path(tempfile.mkdtemp(prefix="run-", dir=parent))
-    return folder, record_command(folder, options=("--sources", "mpi,markers", *options))
+    sources = () if "--sources" in options else ("--sources", "mpi,markers")
+    return folder, record_command(folder, options=(*sources, *options))
 
 
 def record_job(parent, mpi, ranks, *program, options=(), **keywords):

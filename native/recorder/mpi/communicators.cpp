@@ -15,8 +15,8 @@ void append_runs(std::string& text, std::span<const int32_t> ranks) {
     const int32_t stride = ranks.size() > 1 ? ranks[1] - ranks[0] : 0;
     size_t count = 1;
     while (count < ranks.size() && ranks[count] - ranks[count - 1] == stride) ++count;
-    text += (text.empty() ? "" : " ") + std::to_string(ranks[0]) + ":" + std::to_string(count) +
-            ":" + std::to_string(stride);
+    if (!text.empty()) text += ' ';
+    text += std::to_string(ranks[0]) + ':' + std::to_string(count) + ':' + std::to_string(stride);
     ranks = ranks.subspan(count);
   }
 }

@@ -62,15 +62,15 @@ void step_in(const LoadedCode& code, std::span<const LoadedCode> all_code) {
   const auto ours = entrances(std::make_index_sequence<kFunctionCount>());
   std::vector<LoadedCode::Detour> detours;
   for (size_t number = 0; number < kFunctionCount; ++number) {
-    const std::string name = kSignatures[number].name;
+    const std::string name = kSignatures[number].name, profiled = 'P' + name;
     void* const real = code.address_of(name.c_str());
     if (!real) continue;
     functions[number] = new Function(kSignatures[number]);
     functions[number]->real.address = real;
     detours.push_back({name, real, ours[number]});
     // Where the two differ, the one may do more than the other.
-    if (code.address_of(("P" + name).c_str()) == real) {
-      detours.push_back({"P" + name, real, ours[number]});
+    if (code.address_of(profiled.c_str()) == real) {
+      detours.push_back({profiled, real, ours[number]});
     }
   }
   if (const int error = code.redefine(detours)) {

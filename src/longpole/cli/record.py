@@ -43,7 +43,7 @@ def _why_nothing(args: argparse.Namespace, command: Command) -> str:
         return "rocprofv3 writes its files only if the program uses ROCm and ends normally"
     if reason := command.why_not_preloaded():
         return reason
-    reason = "The program used no GPU runtime and no marker, such as `longpole.span`"
+    reason = "The program used no GPU runtime, no MPI and no marker, such as `longpole.span`"
     if flags := [f"--{name.replace('_', '-')}" for name in _NARROWING if getattr(args, name)]:
         reason += f", or {' and '.join(flags)} left all of it out"
     return (

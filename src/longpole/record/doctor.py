@@ -13,7 +13,16 @@ from longpole.analyses.layout import Block, Heading, Note
 from longpole.analyses.result import Result
 from longpole.model.errors import LongpoleError
 from longpole.model.units import size
-from longpole.record import counter_checks, installation, nvidia, openmp, rocm, rocprofv3, self_test
+from longpole.record import (
+    counter_checks,
+    installation,
+    mpi,
+    nvidia,
+    openmp,
+    rocm,
+    rocprofv3,
+    self_test,
+)
 from longpole.record.checks import Check
 from longpole.record.environment import without_recorder
 
@@ -120,6 +129,7 @@ def examine(output: Path, inherited: Mapping[str, str]) -> Result:
     checks = [library, header, _clock(), folder, driver]
     checks += [*nvidia.check_cupti(cuda_version, environ), sdk, _rocprofv3(environ)]
     checks.append(openmp.check(environ))
+    checks += [mpi.check(environ)] if library.status == "ok" else []
     checks += counter_checks.examine(environ, driver.status == "ok", sdk.status == "ok")
 
     tests = [self_test.MARKERS, self_test.KILLED, *[self_test.CUDA] * (driver.status == "ok")]

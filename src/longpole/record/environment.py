@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from longpole.record import counters, cupti, openmp, rocm
+from longpole.record import counters, cupti, mpi, openmp, rocm
 from longpole.record.command import Command
 from longpole.record.installation import RECORDER, THREADS_SHIM, preloadable_folder
 from longpole.record.settings import Settings
@@ -102,4 +102,5 @@ def launch(
 
     environ["LONGPOLE_OUTPUT"] = str(folder)
     environ |= {name: text for name, text in settings.variables(time.time_ns()).items() if text}
-    return Launch(command, environ, warnings)
+    ours = [name for name in sorted(environ) if environ[name] != inherited.get(name)]
+    return Launch(mpi.forwarding(command, environ, ours), environ, warnings)

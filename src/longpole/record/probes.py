@@ -95,6 +95,16 @@ def ranges_and_die() -> dict[str, Any]:
     return {}
 
 
+def mpi(path: str) -> dict[str, Any]:
+    """Neither starts MPI, nor needs it started."""
+    library, version = ctypes.CDLL(path), ctypes.create_string_buffer(1 << 16)
+    library.MPI_Get_library_version(version, ctypes.byref(ctypes.c_int()))
+    found = (ctypes.c_char_p * 4)()
+    ctypes.CDLL(None).dladdr(library.MPI_Send, found)
+    first_words = version.value.decode(errors="replace").partition("\n")[0].partition(",")[0]
+    return {"version": " ".join(first_words.split()), "entrance": os.fsdecode(found[0] or b"")}
+
+
 def count(folder: str) -> dict[str, Any]:
     trace = longpole.load(folder)
     stats = trace.stats()
@@ -102,7 +112,15 @@ def count(folder: str) -> dict[str, Any]:
     return {"rows": [{k: row[k] for k in keys} for row in stats.rows], "problems": stats.problems}
 
 
-_PROBES: list[Callable[..., object]] = [driver, cupti, fill_and_copy, ranges, ranges_and_die, count]
+_PROBES: list[Callable[..., object]] = [
+    driver,
+    cupti,
+    mpi,
+    fill_and_copy,
+    ranges,
+    ranges_and_die,
+    count,
+]
 
 if __name__ == "__main__":
     try:
