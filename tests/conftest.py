@@ -55,6 +55,12 @@ def otf2_print():
     return _tool("otf2-print", "otf2-tools")
 
 
+@pytest.fixture(scope="session")
+def perf():
+    """Runs Linux's own tracer."""
+    return _tool("perf", "linux-perf")
+
+
 @pytest.fixture
 def load_records(tmp_path):
     """Writes records as a Kineto file of their own, and loads it."""

@@ -40,21 +40,26 @@ def compiled(source, *flags, suffix=".c"):
     return output
 
 
-def record_command(folder, *command, options=(), report=False):
-    """The command line that records `command`, for tests that start it themselves."""
+def record_command(folder, *command, options=(), report=False, sched=False):
+    """The command line that records `command`, for tests that start it themselves.
+
+    The scheduler's events differ from run to run, and so are left out unless `sched`.
+    """
     launcher = [sys.executable, "-m", "longpole", "record", "-o", folder]
-    quiet = [] if report else ["--no-report"]
+    quiet = ["--no-report"] * (not report) + ["--no-sched"] * (not sched)
     return [str(word) for word in (*launcher, *quiet, *options, "--", *command)]
 
 
-def record(parent, *command, options=(), env=None, report=False, timeout=60, **keywords):
+def record(
+    parent, *command, options=(), env=None, report=False, sched=False, timeout=60, **keywords
+):
     """Records into a new folder under `parent`; gives the finished process and that folder.
 
     `options` are those of `longpole record`, and `env` is added to the environment.
     """
     folder = Path(tempfile.mkdtemp(prefix="run-", dir=parent))
     done = subprocess.run(
-        record_command(folder, *command, options=options, report=report),
+        record_command(folder, *command, options=options, report=report, sched=sched),
         env=os.environ | {name: str(value) for name, value in (env or {}).items()},
         capture_output=True,
         errors="replace",

@@ -34,6 +34,7 @@ def sanitized_sources():
             [sys.executable, ROOT / "native/generate_kinds.py", kinds, header], check=True
         )
         files = [*sorted(RECORDER.glob("core/*.cpp")), *sorted(RECORDER.glob("clients/*.cpp"))]
+        files += sorted(RECORDER.glob("stacks/*.cpp"))
         files.append(PROGRAMS / "sources.cpp")
         unit = "".join(f'#include "{file}"\n' for file in files)
         flags = ("-fsanitize=thread", "-fno-exceptions", "-g1", f"-I{RECORDER}", f"-I{generated}")

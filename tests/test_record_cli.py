@@ -126,7 +126,7 @@ def environment_of(tmp_path, **keywords):
 def test_the_report_goes_to_standard_error_and_the_rest_is_the_programs(tmp_path, puppet):
     script = f'cat; echo "$@"; echo own >&2; {puppet} begin=step sleep=2 end exit=7'
     words = ["sh", "-c", script, "sh", "--", "-o", "--help", "a  b"]
-    done = run("record", *words, input="input\n")
+    done = run("record", "--no-sched", *words, input="input\n")
     assert (done.returncode, done.stdout) == (7, "input\n-- -o --help a  b\n")
     assert done.stderr.startswith("own\n" + run("report", "longpole-run-1").stdout)
     assert done.stderr.endswith("see `longpole report longpole-run-1`\n")
@@ -322,7 +322,7 @@ def test_bad_usage_exits_with_2_and_one_message(tmp_path, capsys, line, said):
 def test_a_file_starts_as_a_shell_would_start_it(content, status, said):
     Path("program").write_bytes(content)
     Path("program").chmod(0o755)
-    done = run("record", "./program", 9)
+    done = run("record", "--no-sched", "./program", 9)
     assert (done.returncode, done.stderr.count("\n")) == (status, 1)
     assert said in done.stderr
     assert not list(Path().glob("longpole*"))
@@ -368,7 +368,9 @@ def test_ranks_that_never_meet_agree_on_a_fresh_name(puppet):
     job = ranks(2, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS")
     for name in ("first", "second"):
         for env in job:
-            run("record", "--no-report", puppet, f"range={name}", env=os.environ | env)
+            run(
+                "record", "--no-report", "--no-sched", puppet, f"range={name}", env=os.environ | env
+            )
     assert [counts(folder) for folder in sorted(Path().iterdir())] == [{"first": 2}, {"second": 2}]
 
 

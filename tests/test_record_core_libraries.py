@@ -28,6 +28,7 @@ EXPORTS = {
     },
     "liblongpole-omptarget.so": {"ompt_libomp_connect"},
     "liblongpole-openmp.so": {"ompt_start_tool"},
+    "liblongpole-sched.so": {"longpole_sched_start", "longpole_sched_stop"},
     "liblongpole-rocm.so": {"rocprofiler_configure"},
     "liblongpole-threads.so": {
         *("pthread_create", "pthread_join"),

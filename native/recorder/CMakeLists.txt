@@ -33,7 +33,7 @@ function(add_recorder_library target)
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
-list(FILTER sources EXCLUDE REGEX "/(shims|python)/[^/]+$")
+list(FILTER sources EXCLUDE REGEX "/(shims|python|sched)/[^/]+$")
 add_recorder_library(longpole ${sources})
 target_include_directories(longpole SYSTEM PRIVATE "${nvidia_include}")
 # A source's calls into the core are on the hot path, and worth inlining.
@@ -55,6 +55,12 @@ foreach(shim IN LISTS shims)
 endforeach()
 set_target_properties(longpole-omptarget PROPERTIES NO_SONAME ON)
 target_link_options(longpole-omptarget PRIVATE -Wl,-soname,libomp.so)
+
+# The launcher loads this one, and watches the program from outside.
+file(GLOB sched_sources CONFIGURE_DEPENDS sched/*.cpp)
+add_recorder_library(longpole-sched ${sched_sources} core/clock.cpp core/control.cpp core/files.cpp
+                     core/system.cpp)
+set_target_properties(longpole-sched PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 file(GLOB python_sources CONFIGURE_DEPENDS python/*.cpp)
 if(python_sources)

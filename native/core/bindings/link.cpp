@@ -52,7 +52,9 @@ nb::dict link(const std::string& tape_path, const nb::dict& rules, const nb::lis
        to_vector<uint8_t>(rules["submits"]), to_vector<ThreadCall>(rules["thread_calls"]),
        to_vector<TrackType>(rules["types"]), to_vector<Standing>(rules["standings"]),
        to_vector<int32_t>(rules["devices"]), to_vector<int64_t>(rules["streams"]),
-       to_vector<uint8_t>(rules["default_streams"]), to_vector<uint8_t>(rules["scheduled"])});
+       to_vector<uint8_t>(rules["default_streams"]), to_vector<uint8_t>(rules["scheduled"]),
+       to_vector<int32_t>(rules["watched"]), nb::cast<int32_t>(rules["blocked_name"]),
+       nb::cast<int32_t>(rules["runnable_name"])});
   for (const nb::handle process : processes) linker.add_process(process_input(process));
   linker.add_collectives(to_vector<int64_t>(collectives["id"]),
                          to_vector<int64_t>(collectives["number"]),

@@ -25,6 +25,14 @@ struct Edge {
   Evidence evidence = Evidence::RECORDED;
 };
 
+// Time just before a point that has a context of its own, such as pre-emption. It lies after all of
+// the point's sources.
+struct Part {
+  Time gap = 0;  // from its end to the point
+  Time length = 0;
+  int32_t context = kUntraced;
+};
+
 struct Point {
   Time time = 0;
   // From the point before it, on its thread or in its GPU operation.
@@ -42,6 +50,7 @@ struct Point {
   // was not traced, so a late start is the host's doing.
   bool opaque = false;
   std::span<const Edge> edges;
+  std::span<const Part> parts;  // in order of time
 
   int32_t own_slot() const { return on_device ? out : track; }
   bool is_device_start() const { return on_device && side == Side::START; }

@@ -53,11 +53,27 @@ inline void Replay::grow(double* shifts, int32_t context, Time end, Time length)
   for (size_t s = 0; s < width_; ++s) shifts[s] += work * growth[s];
 }
 
+// The whole stretch has grown as `context` does, and its parts grow as their own do instead.
+void Replay::grow_parts(double* shifts, const Point& point, int32_t context, Time stretch) const {
+  const auto growth_of = [&](int32_t of) {
+    return &growth_[(2 * (*class_of_)[of] + (stretch >= kLongStretch)) * width_];
+  };
+  const double* whole = growth_of(context);
+  for (const Part& part : point.parts) {
+    const Time inside = std::clamp<Time>(point.time - part.gap - window_.start, 0, part.length);
+    const double* own = growth_of(part.context);
+    if (own == whole) continue;
+    for (size_t s = 0; s < width_; ++s)
+      shifts[s] += static_cast<double>(inside) * (own[s] - whole[s]);
+  }
+}
+
 void Replay::visit(const Point& point) {
   if (point.time < window_.start) return;
   double* own = shifts(point.own_slot());
   if (point.edges.empty() && point.since != kNoPredecessor && !point.opaque) {
     grow(own, point.context, point.time, point.since);
+    if (!point.parts.empty()) grow_parts(own, point, point.context, point.since);
   } else {
     visit_waiting(point);
     std::ranges::copy(latest_, own);
@@ -102,6 +118,8 @@ void Replay::visit_waiting(const Point& point) {
   const int32_t idler = device_start && point.opaque ? kUntraced : kUnexplained;
   grow(latest_.data(), idler, point.time, binding.idle);
   if (!device_start) grow(latest_.data(), point.context, point.time, binding.lag - binding.idle);
+  if (point.parts.empty()) return;
+  grow_parts(latest_.data(), point, binding.idle ? idler : point.context, binding.lag);
 }
 
 std::vector<double> Replay::end_shifts() const {

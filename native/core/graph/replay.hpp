@@ -29,6 +29,7 @@ class Replay {
   void visit(const Point& point);
   void visit_waiting(const Point& point);
   void grow(double* shifts, int32_t context, Time end, Time length) const;
+  void grow_parts(double* shifts, const Point& point, int32_t context, Time stretch) const;
   double* shifts(int32_t slot) { return &shifts_[slot * width_]; }
 
   const Graph& graph_;

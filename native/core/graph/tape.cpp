@@ -9,7 +9,7 @@ namespace longpole {
 namespace {
 
 // Small enough that a decoded block stays in the processor's cache.
-constexpr int64_t kBlockPoints = 4096;
+constexpr int64_t kBlockPoints = 4096, kBlockParts = 1 << 16;
 constexpr size_t kMostPointBytes = 96, kMostEdgeBytes = 48;
 
 enum Head : uint8_t {
@@ -19,6 +19,7 @@ enum Head : uint8_t {
   kHasOut = 16,
   kHasEdges = 32,
   kOwnSince = 64,  // otherwise `since` is the time from the tape's previous point
+  kHasParts = 128,
 };
 enum EdgeHead : uint8_t { kKindBits = 15, kEvidenceShift = 4, kHasWork = 64, kHasHypothesis = 128 };
 
@@ -75,14 +76,16 @@ Edge get_edge(const uint8_t*& at) {
 void TapeWriter::write(const Point& point) {
   if (point.time < time_) throw std::logic_error("points are out of order");
   if (block_.points == 0) block_.first = time_ = point.time, span_ = 0;
-  const size_t needed = block_.bytes + kMostPointBytes + point.edges.size() * kMostEdgeBytes;
+  const size_t needed =
+      block_.bytes + kMostPointBytes + (point.edges.size() + point.parts.size()) * kMostEdgeBytes;
   if (bytes_.size() < needed) bytes_.resize(2 * needed);
 
   const Time step = point.time - time_;
   uint8_t* at = bytes_.data() + block_.bytes;
   *at++ = static_cast<uint8_t>(point.side) | (point.on_device ? kOnDevice : 0) |
           (point.opaque ? kOpaque : 0) | (point.out != kNoSlot ? kHasOut : 0) |
-          (point.edges.empty() ? 0 : kHasEdges) | (point.since != step ? kOwnSince : 0);
+          (point.edges.empty() ? 0 : kHasEdges) | (point.since != step ? kOwnSince : 0) |
+          (point.parts.empty() ? 0 : kHasParts);
   put(at, step), put(at, point.track), put(at, point.context), put(at, zigzag(point.span - span_));
   if (point.since != step) put(at, point.since + 1);
   if (point.out != kNoSlot) put(at, point.out);
@@ -93,12 +96,16 @@ void TapeWriter::write(const Point& point) {
   }
   if (!point.edges.empty()) put(at, point.edges.size());
   for (const Edge& edge : point.edges) put_edge(at, edge);
+  if (!point.parts.empty()) put(at, point.parts.size());
+  for (const Part& part : point.parts)
+    put(at, part.gap), put(at, part.length), put(at, part.context);
 
   block_.bytes = at - bytes_.data();
   block_.edges += point.edges.size();
+  block_.parts += point.parts.size();
   block_.last = time_ = point.time;
   span_ = point.span;
-  if (++block_.points == kBlockPoints) flush();
+  if (++block_.points == kBlockPoints || block_.parts >= kBlockParts) flush();
 }
 
 void TapeWriter::flush() {
@@ -123,6 +130,8 @@ std::span<const Point> TapeReader::read(const TapeBlock& block) {
   }
   points_.resize(block.points);
   edges_.resize(block.edges);
+  parts_.resize(block.parts);
+  Part* part = parts_.data();
   const uint8_t* at = bytes_.data();
   Edge* edge = edges_.data();
   Time time = block.first;
@@ -147,6 +156,10 @@ std::span<const Point> TapeReader::read(const TapeBlock& block) {
           !refuted_[edge->hypothesis] && (with_inferred_ || edge->evidence != Evidence::INFERRED);
     }
     point.edges = {first, edge};
+    point.parts = {part, static_cast<size_t>(head & kHasParts ? get(at) : 0)};
+    for (size_t left = point.parts.size(); left > 0; --left, ++part) {
+      part->gap = get(at), part->length = get(at), part->context = get(at);
+    }
   }
   return points_;
 }

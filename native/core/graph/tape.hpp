@@ -16,6 +16,7 @@ struct TapeBlock {
   int64_t bytes = 0;
   int64_t points = 0;
   int64_t edges = 0;
+  int64_t parts = 0;
   Time first = 0;
   Time last = 0;
   Time reach = kLongAgo;  // the last end of GPU work that starts here or in an earlier block
@@ -23,9 +24,9 @@ struct TapeBlock {
 
   static constexpr auto fields() {
     using Self = TapeBlock;
-    return std::tuple{LONGPOLE_FIELD(offset), LONGPOLE_FIELD(bytes),   LONGPOLE_FIELD(points),
-                      LONGPOLE_FIELD(edges),  LONGPOLE_FIELD(first),   LONGPOLE_FIELD(last),
-                      LONGPOLE_FIELD(reach),  LONGPOLE_FIELD(checksum)};
+    return std::tuple{LONGPOLE_FIELD(offset), LONGPOLE_FIELD(bytes),    LONGPOLE_FIELD(points),
+                      LONGPOLE_FIELD(edges),  LONGPOLE_FIELD(first),    LONGPOLE_FIELD(last),
+                      LONGPOLE_FIELD(reach),  LONGPOLE_FIELD(checksum), LONGPOLE_FIELD(parts)};
   }
 };
 
@@ -63,6 +64,7 @@ class TapeReader {
   std::vector<uint8_t> bytes_;
   std::vector<Point> points_;
   std::vector<Edge> edges_;
+  std::vector<Part> parts_;
 };
 
 }  // namespace longpole

@@ -46,10 +46,11 @@ class Walker {
     if (until >= now_) return;
     if (cause == Cause::SPAN && context == kUntraced) cause = Cause::UNTRACED_HOST_TIME;
     const Time ns = now_ - until;
+    const bool is_long = std::max(ns, divided_) >= kLongStretch;
     Charge& sum = charges_[pair_key(process_ << 3 | static_cast<int>(cause), context)];
     if (sum.ns == 0) sum = {process_, context, cause};
     sum.ns += ns;
-    sum.long_ns += ns >= kLongStretch ? ns : 0;
+    sum.long_ns += is_long ? ns : 0;
     if (ns > sum.longest) sum.longest = ns, sum.longest_start = until;
     walk_.inferred_ns += std::max<Time>(now_ - std::max(until, inferred_from_), 0);
     if (most_legs_ && cause != Cause::LAUNCH_DELAY) leg_charges_[context] += ns;
@@ -82,6 +83,7 @@ class Walker {
     if (device_start && point.opaque) {
       charge(point.time - binding.idle, kUntraced, Cause::UNTRACED_HOST_TIME);
     }
+    if (!point.parts.empty()) charge_parts(point, binding);
     charge(point.time - binding.idle, point.context, Cause::UNEXPLAINED_WAIT);
     charge(point.time - binding.lag, point.context,
            device_start ? Cause::LAUNCH_DELAY : Cause::SPAN);
@@ -99,6 +101,18 @@ class Walker {
       charge(point.time - edge->gap - edge->work, edge->context, Cause::SPAN);
     }
     return now_ > window_.start;
+  }
+
+  // Each piece counts as long if the whole stretch is.
+  void charge_parts(const Point& point, const Binding& binding) {
+    const Cause rest = binding.idle ? Cause::UNEXPLAINED_WAIT : Cause::SPAN;
+    divided_ = binding.lag;
+    for (const Part& part : point.parts | std::views::reverse) {
+      charge(point.time - part.gap, point.context, rest);
+      charge(point.time - part.gap - part.length, part.context, Cause::SPAN);
+    }
+    charge(point.time - binding.lag, point.context, rest);
+    divided_ = 0;
   }
 
   // When the point's other predecessors were done.
@@ -141,6 +155,7 @@ class Walker {
   Side from_;
   size_t most_legs_;
   Time now_;
+  Time divided_ = 0;
   TakePieces take_;
   std::vector<Piece> pieces_;
   Time inferred_from_ = kNever;

@@ -29,7 +29,7 @@ void DevicePoints::start(const WorkRef& work, const Thread* early_caller) {
     edges_.push_back(launch->anchor.edge_to(span.start, EdgeKind::LAUNCH, launch->evidence));
   } else if (early_caller) {
     ++scribe_.problems["starts_before_launch"];
-    edges_.push_back({.work = span.start - early_caller->last,
+    edges_.push_back({.work = span.start - early_caller->latest(),
                       .slot = early_caller->track,
                       .context = early_caller->context(),
                       .kind = EdgeKind::LAUNCH});

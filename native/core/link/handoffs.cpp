@@ -23,7 +23,7 @@ Time Handoffs::next_point(const Thread& thread) const {
 
 void Handoffs::add(Thread& thread, const Thread& waker, Time time, std::vector<Edge>& edges) {
   const bool implied = (thread.serves || waker.serves) && thread.first != time;
-  edges.push_back({.gap = time - waker.last,
+  edges.push_back({.gap = time - waker.latest(),
                    .slot = waker.track,
                    .kind = EdgeKind::WAKE_UP,
                    .evidence = implied ? Evidence::IMPLIED : Evidence::INFERRED});

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "link/cpu_states.hpp"
 #include "link/lookahead.hpp"
 #include "link/streams.hpp"
 
@@ -50,6 +51,9 @@ struct Thread {
   bool is_pooled = false;  // an OpenMP runtime gives it all its work
 
   bool states_its_waits() const { return is_pooled || (has_met && constructs_open > 0); }
+  CpuStates cpu;
+  // Its last point, whether or not the rules have seen it.
+  Time latest() const { return std::max(last, cpu.last_point); }
   int32_t context() const { return open.empty() ? root : open.back().context; }
 };
 

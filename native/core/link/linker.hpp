@@ -14,7 +14,7 @@ class Linker {
 
   void add_process(ProcessInput input) {
     processes_.push_back(
-        std::make_unique<ProcessLinker>(scribe, collectives_, flows_, std::move(input)));
+        std::make_unique<ProcessLinker>(scribe, collectives_, flows_, wake_ups_, std::move(input)));
   }
 
   // Kernels with the same number are one collective.
@@ -56,6 +56,7 @@ class Linker {
  private:
   Collectives collectives_;
   Flows flows_;
+  WakeUps wake_ups_;
   std::vector<std::unique_ptr<ProcessLinker>> processes_;
 };
 

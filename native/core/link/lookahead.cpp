@@ -31,7 +31,10 @@ Lookahead::Lookahead(const Scribe& scribe, const std::vector<int32_t>& tracks,
       launch_order_(scribe.rules, tracks) {}
 
 void Lookahead::fill() {
-  const auto held = [this] { return host_rows.size() + works.size() + flows_out.size(); };
+  const auto held = [this] {
+    const size_t beside = cpu_spans.size() + wakings.size() + wakenings.size();
+    return host_rows.size() + works.size() + flows_out.size() + beside / 4;
+  };
   if (exhausted_ || held() >= rows_) return;
   while (held() < rows_ + kRefillRows) {
     const auto [first, start] = earliest(spans_);
@@ -58,6 +61,7 @@ std::shared_ptr<Call>& Lookahead::call_of(int64_t correlation) {
 
 void Lookahead::add_host_row(const SpanRow& span) {
   const bool on_thread = scribe_.rules.types[span.track] == TrackType::THREAD;
+  if (scribe_.rules.watched[span.track] >= 0) return cpu_spans.push_back(span);
   if (!on_thread && span.kind != Kind::OVERHEAD) return;
   if (stated_.waits && scribe_.role(span) == Role::QUEUE_FULL) return add_stall(span);
   Track& track = tracks_[span.track];
@@ -151,6 +155,11 @@ void Lookahead::add_work(SpanRow span) {
 }
 
 void Lookahead::add_operation(OperationRow row) {
+  if (scribe_.rules.watched.at(row.track) >= 0) {
+    if (row.operation == Operation::WAKE_IN) wakenings.push_back(row);
+    if (row.operation == Operation::WAKE_OUT) --wakings.emplace_back(row).start;
+    return;
+  }
   if (row.operation >= Operation::ARRIVE) return flows_out.push_back(row);
   if (row.operation >= Operation::STREAM_FLAGS) return add_statement(row);
   if (row.operation == Operation::WAKE_IN && stated_.handoffs) {

@@ -67,6 +67,9 @@ class Lookahead {
   std::deque<WorkRef> works;
   std::deque<OperationRow> flows_out;   // and both sides of meetings
   std::deque<OperationRow> statements;  // of streams' flags and graphs' edges
+  // From the tracks beside threads: spans, and the two ends of wake-ups.
+  std::deque<SpanRow> cpu_spans;
+  std::deque<OperationRow> wakings, wakenings;
 
  private:
   struct Track {

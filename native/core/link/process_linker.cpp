@@ -15,9 +15,10 @@ bool submits(Role role) { return role >= Role::LAUNCH && role <= Role::ASYNC_COP
 }  // namespace
 
 ProcessLinker::ProcessLinker(Scribe& scribe, Collectives& collectives, Flows& flows,
-                             ProcessInput input)
+                             WakeUps& wake_ups, ProcessInput input)
     : scribe_(scribe),
       flows_(flows),
+      wake_ups_(wake_ups),
       stated_(input.stated),
       meetings_(std::max<size_t>(input.lookahead_rows / 16, 1024)),
       lookahead_(scribe, input.tracks, std::move(input.spans), std::move(input.operations), stated_,
@@ -36,6 +37,7 @@ ProcessLinker::ProcessLinker(Scribe& scribe, Collectives& collectives, Flows& fl
   }
   std::ranges::stable_sort(threads_, std::greater(), &Thread::standing);
   for (Thread& thread : threads_) thread_of_[thread.track] = &thread;
+  watch_threads(input.tracks);
 }
 
 // At one time, points go in the order in which they can cause each other.
@@ -46,9 +48,12 @@ Time ProcessLinker::run(Time until) {
     const Time span = lookahead_.host_rows.empty() ? kNever : lookahead_.host_rows[0].span.start;
     const Time flow = lookahead_.flows_out.empty() ? kNever : lookahead_.flows_out[0].start;
     const Time work = lookahead_.works.empty() ? kNever : lookahead_.works[0]->span.start;
-    const Time next = std::min({due, span, flow, work});
+    const Time cpu = next_cpu_state();
+    const Time next = std::min({due, span, flow, work, cpu});
     if (next > until || next == kNever) return next;
-    if (due == next) {
+    if (cpu == next) {
+      take_cpu_state(next);
+    } else if (due == next) {
       // A call that returns now may have waited for work that takes no time and starts now.
       const Thread* thread = due_.front().thread;
       const bool work_first = work == next && thread && !thread->waits.empty() &&
@@ -173,8 +178,10 @@ Time ProcessLinker::make_call(Thread& thread, HostRow& row, int32_t context) {
     call.launch->track = span.track, call.launch->has_call = true;
     handover = span.end();
   }
-  if (stated_.waits && scribe_.rules.thread_calls[span.name] == ThreadCall::QUEUES_CALLBACK)
+  if (stated_.waits && scribe_.rules.thread_calls[span.name] == ThreadCall::QUEUES_CALLBACK) {
     rules_.queue_callback(call);
+    queues_callbacks_ = true;
+  }
   // A nested call is how the outer one does its job, and must not count twice.
   switch (is_outermost || scribe_.role(outer->span) == Role::NONE ? role : Role::NONE) {
     case Role::LAUNCH:
@@ -342,8 +349,19 @@ void ProcessLinker::start_flow() {
 
 void ProcessLinker::write(Thread& thread, Time time, int64_t span, Side side, Anchor* anchor,
                           bool opaque) {
-  const Time since = thread.last == kLongAgo ? kNoPredecessor : time - thread.last;
+  drop_refuted_guesses(thread, time);
+  write_point(thread, time, span, side, anchor, opaque);
+  const bool was_silent = thread.last != kLongAgo && time - thread.last >= Handoffs::kLongSilence;
+  if (was_silent) thread.silence = {thread.last, time};
+  thread.last = time, thread.last_span = span;
+  if (thread.standing != Standing::BYSTANDER) active_ = &thread;
+}
+
+void ProcessLinker::write_point(Thread& thread, Time time, int64_t span, Side side, Anchor* anchor,
+                                bool opaque) {
+  const Time since = thread.latest() == kLongAgo ? kNoPredecessor : time - thread.latest();
   const int32_t context = thread.context();
+  divide(thread, time, since);
   if (!thread.open.empty()) {
     Time awake = since, unblocked = since;
     for (const Edge& edge : edges_) {
@@ -361,10 +379,8 @@ void ProcessLinker::write(Thread& thread, Time time, int64_t span, Side side, An
                       .out = anchor ? anchor->place(scribe_, time) : kNoSlot,
                       .side = side,
                       .opaque = opaque,
-                      .edges = edges_});
-  if (since >= Handoffs::kLongSilence) thread.silence = {thread.last, time};
-  thread.last = time, thread.last_span = span;
-  if (thread.standing != Standing::BYSTANDER) active_ = &thread;
+                      .edges = edges_,
+                      .parts = parts_});
 }
 
 }  // namespace longpole

@@ -25,7 +25,8 @@ struct ProcessInput {
 // Goes through one process in order of time, and writes each point with the edges into it.
 class ProcessLinker {
  public:
-  ProcessLinker(Scribe& scribe, Collectives& collectives, Flows& flows, ProcessInput input);
+  ProcessLinker(Scribe& scribe, Collectives& collectives, Flows& flows, WakeUps& wake_ups,
+                ProcessInput input);
 
   // Writes the points up to and at `until`. Gives the time of the next, or kNever.
   Time run(Time until);
@@ -81,10 +82,24 @@ class ProcessLinker {
   void explain_silence(const Thread& thread, Time time);
   void write(Thread& thread, Time time, int64_t span, Side side, Anchor* anchor,
              bool opaque = false);
+  void write_point(Thread& thread, Time time, int64_t span, Side side, Anchor* anchor, bool opaque);
   Thread* thread_for(const SpanRow& span);
+
+  void watch_threads(const std::vector<int32_t>& tracks);
+  bool is_in_runtime(const Thread& thread, Time time) const;
+  bool follows_wake_ups(const Thread& thread, Time time) const;
+  Time next_cpu_state() const;
+  void take_cpu_state(Time time);
+  void start_cpu_span(Thread& thread, const SpanRow& span);
+  void wake_another(Thread& thread, const OperationRow& waking);
+  void be_woken(Thread& thread, const OperationRow& wakening);
+  void write_unseen(Thread& thread, Time time, Anchor* anchor);
+  void drop_refuted_guesses(Thread& thread, Time time);
+  void divide(Thread& thread, Time time, Time since);
 
   Scribe& scribe_;
   Flows& flows_;
+  WakeUps& wake_ups_;
   Stated stated_;
   RecentMap<Release> releases_{1 << 14};
   Meetings meetings_;
@@ -102,6 +117,10 @@ class ProcessLinker {
   Thread* active_ = nullptr;
   int64_t started_ = 0;
   Time first_point_ = kNever;
+  FlatMap<Thread*> watched_;     // by the track beside it
+  std::deque<Thread> unmarked_;  // those that have only such a track
+  std::vector<Part> parts_;
+  bool queues_callbacks_ = false;
 };
 
 }  // namespace longpole

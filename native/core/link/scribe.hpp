@@ -15,12 +15,14 @@ struct Context {
   Time total = 0;
   Time self = 0;     // innermost, and not waiting for another thread
   Time blocked = 0;  // the part of `self` spent waiting for a GPU
+  // Where it is a part of its parent's own time: a track beside a thread, on which it was seen.
+  int32_t part_of = -1;
 
   static constexpr auto fields() {
     using Self = Context;
-    return std::tuple{LONGPOLE_FIELD(parent), LONGPOLE_FIELD(name),  LONGPOLE_FIELD(kind),
-                      LONGPOLE_FIELD(count),  LONGPOLE_FIELD(total), LONGPOLE_FIELD(self),
-                      LONGPOLE_FIELD(blocked)};
+    return std::tuple{LONGPOLE_FIELD(parent),  LONGPOLE_FIELD(name),   LONGPOLE_FIELD(kind),
+                      LONGPOLE_FIELD(count),   LONGPOLE_FIELD(total),  LONGPOLE_FIELD(self),
+                      LONGPOLE_FIELD(blocked), LONGPOLE_FIELD(part_of)};
   }
 };
 
@@ -46,6 +48,9 @@ struct LinkRules {
   std::vector<int64_t> streams;
   std::vector<uint8_t> default_streams;
   std::vector<uint8_t> scheduled;  // the kernel recorded who wakes this thread
+  // For a track of CPU states, its thread's, or itself if that has none. Else -1.
+  std::vector<int32_t> watched;
+  int32_t blocked_name, runnable_name;
 };
 
 // What the processes' linkers write to and share.
@@ -83,6 +88,22 @@ class Scribe {
     return id;
   }
 
+  // States are told apart by thread, and sampled functions are not.
+  int32_t enter_part(int32_t parent, const SpanRow& span, Time length) {
+    int32_t& sort = part_sorts_[pair_key(span.name, span.kind == Kind::SCHED ? span.track + 1 : 0)];
+    if (sort == 0) sort = static_cast<int32_t>(part_sorts_.size());
+    if (contexts.size() >= kMostContexts && !part_ids_.find(pair_key(parent, sort))) return parent;
+    int32_t& id = part_ids_[pair_key(parent, sort)];
+    if (id == kUntraced) {
+      id = static_cast<int32_t>(contexts.size());
+      contexts.push_back(
+          {.parent = parent, .name = span.name, .kind = span.kind, .part_of = span.track});
+    }
+    ++contexts[id].count;
+    contexts[id].total += length;
+    return id;
+  }
+
   // A guess that stands for every edge of its kind between two sites, until one case refutes it.
   int32_t hypothesis(EdgeKind kind, int32_t source_site, int32_t target_site) {
     int32_t& id = hypotheses_[pair_key(source_site << 4 | static_cast<int>(kind), target_site)];
@@ -107,7 +128,7 @@ class Scribe {
   static constexpr size_t kMostContexts = 1 << 21;
 
   std::vector<int32_t> free_slots_;
-  FlatMap<int32_t> context_ids_, hypotheses_;
+  FlatMap<int32_t> context_ids_, hypotheses_, part_sorts_, part_ids_;
 };
 
 // A point that later edges may start from. It holds a slot for as long as it lives.

@@ -36,12 +36,12 @@ std::string time_namespace() {
   return is_other ? "-" + std::to_string(status.st_ino) : "";
 }
 
-Control* map_control() {
+Control* map_control(const std::string& output) {
   const std::string id = boot_id();
   rlimit limit;
   if (id.empty() || getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < sizeof(Control))
     return nullptr;
-  const std::string path = settings().output + "/.control-" + id + time_namespace();
+  const std::string path = output + "/.control-" + id + time_namespace();
   const int file = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
   if (file < 0) return nullptr;
   void* page = posix_fallocate(file, 0, sizeof(Control)) == 0
@@ -49,15 +49,6 @@ Control* map_control() {
                    : MAP_FAILED;
   close(file);
   return page == MAP_FAILED ? nullptr : static_cast<Control*>(page);
-}
-
-Control* open_control() {
-  const Unseen unseen;
-  Control* opened = map_control();
-  if (!opened) opened = new Control{};
-  Time unset = 0;
-  opened->boot_at_epoch.compare_exchange_strong(unset, std::max<Time>(boot_at_epoch(), 1));
-  return opened;
 }
 
 void on_signal(int number) {
@@ -72,11 +63,22 @@ void on_signal(int number) {
 
 }  // namespace
 
+Control* open_control(const std::string& output) {
+  const Unseen unseen;
+  Control* opened = map_control(output);
+  if (!opened) opened = new Control{};
+  Time unset = 0;
+  opened->boot_at_epoch.compare_exchange_strong(unset, std::max<Time>(boot_at_epoch(), 1));
+  return opened;
+}
+
+void announce_gate(bool opens) { control().gate_changes.add({now(), getpid(), opens}); }
+
 Control& control() {
   // A guarded static would stay locked in a child that is forked meanwhile.
   static constinit std::atomic<Control*> opened = nullptr;
   Control* none = nullptr;
-  if (!opened) opened.compare_exchange_strong(none, open_control());
+  if (!opened) opened.compare_exchange_strong(none, open_control(settings().output));
   return *opened;
 }
 

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <atomic>
+#include <string>
 
-#include "core/clock.hpp"
+#include "core/gate_changes.hpp"
 
 namespace longpole::recorder {
 
@@ -13,10 +14,12 @@ struct Control {
   // Twice the number of pause and resume signals so far, plus 1 if the last one paused.
   std::atomic<uint32_t> commands;
   std::atomic<uint32_t> flush_requests;
+  GateChanges gate_changes;
 };
 
 // If it cannot be shared, the process has one of its own.
 Control& control();
+Control* open_control(const std::string& output);
 
 // Handles the signals that the user has named, and no others.
 void handle_chosen_signals();

@@ -6,6 +6,9 @@
 
 namespace longpole::recorder {
 
+// Tells the launcher. A gate opens only once the control page has been mapped.
+void announce_gate(bool opens);
+
 // Whether events are kept now. It takes no lock, so that a signal handler may use it.
 class Gate {
  public:
@@ -47,6 +50,7 @@ class Gate {
       if (admits(state) && !admits(changed(state))) closed_at_ = now();
     } while (!state_.compare_exchange_weak(state, changed(state)));
     if (!admits(state) && admits(changed(state)) && closed_at_ != 0) ++pauses_;
+    if (admits(state) != admits(changed(state))) announce_gate(!admits(state));
   }
 
   std::atomic<uint64_t> state_ = 0;

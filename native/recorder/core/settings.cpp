@@ -53,6 +53,7 @@ const Settings* read_settings() {
       .watermark_percent = size_t(number_of("LONGPOLE_WATERMARK", 50, 0, 100)),
       .starts_paused = text_of("LONGPOLE_PAUSED") == "1",
       .drops_when_full = text_of("LONGPOLE_WHEN_FULL") == "drop",
+      .has_stacks = text_of("LONGPOLE_STACKS") == "1",
       .pause_signal = int(number_of("LONGPOLE_PAUSE_SIGNAL", 0, 0, NSIG)),
       .resume_signal = int(number_of("LONGPOLE_RESUME_SIGNAL", 0, 0, NSIG)),
       .flush_signal = int(number_of("LONGPOLE_FLUSH_SIGNAL", 0, 0, NSIG))};

@@ -22,6 +22,7 @@ struct Settings {
   size_t watermark_percent = 0;
   bool starts_paused = false;
   bool drops_when_full = false;
+  bool has_stacks = false;
   int pause_signal = 0, resume_signal = 0, flush_signal = 0;
 
   bool has_source(std::string_view source) const;

@@ -7,6 +7,7 @@
 #include "clients/markers.hpp"
 #include "core/gate.hpp"
 #include "core/recording.hpp"
+#include "stacks/stack.hpp"
 
 namespace longpole::recorder {
 namespace {
@@ -126,7 +127,9 @@ inline bool ThreadLog::begin(Kind kind, Name name, Owner owner, int64_t correlat
   }
   // Its file is made before the clock is read.
   open_.slot(depth_);
-  frames_.push_back({stamp(), name, owner, correlation, depth_, kind, Fate::KEPT, false});
+  const bool takes_stack = has_stacks_ && (kind == Kind::API || kind == Kind::MPI);
+  const Name stack = takes_stack ? stack_of_call(name) : nullptr;
+  frames_.push_back({stamp(), name, owner, correlation, depth_, kind, Fate::KEPT, false, stack});
   show(frames_.back());
   open_.show(++depth_);
   return true;
@@ -154,7 +157,10 @@ inline void ThreadLog::write_interval(const Frame& frame, Time end, int64_t byte
     stream_.write(event_id(form, frame.kind), end, uint32_t(duration), uint8_t(frame.depth),
                   rest...);
   };
-  if ((duration | frame.correlation) >> 32 || frame.depth >> 8 || bytes || !args.empty())
+  if (frame.stack && args.empty()) [[unlikely]] {
+    stream_.write(event_id(Form::PLACED, frame.kind), end, track_, duration, name_id,
+                  frame.correlation, bytes, frame.stack->id, uint32_t{0}, Text(args));
+  } else if ((duration | frame.correlation) >> 32 || frame.depth >> 8 || bytes || !args.empty())
       [[unlikely]] {
     stream_.write(event_id(Form::WIDE, frame.kind), end, duration, frame.depth, name_id,
                   frame.correlation, bytes, Text(args));

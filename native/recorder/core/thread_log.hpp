@@ -46,6 +46,7 @@ class ThreadLog {
     Kind kind;
     Fate fate;
     bool has_args;
+    Name stack;
   };
   struct Polls {
     Stream::Written event;
@@ -82,6 +83,7 @@ class ThreadLog {
   uint64_t too_deep_ = 0;
   bool is_busy_ = false;
   Polls polls_{};
+  const bool has_stacks_ = settings().has_stacks;
 
   Recording& recording_;
   TrackId track_ = 0;

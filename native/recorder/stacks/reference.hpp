@@ -20,7 +20,7 @@ inline std::string hex_of(uint64_t number) {
 
 inline std::string hex_of_bytes(std::string_view bytes) {
   std::string text;
-  for (const unsigned char byte : bytes) text += (byte < 16 ? "0" : "") + hex_of(byte);
+  for (const unsigned char byte : bytes) text += hex_of(0x100 | byte).substr(1);
   return text;
 }
 
@@ -37,7 +37,8 @@ inline std::string escaped_path(std::string_view path) {
   for (const char& letter : path) {
     const bool is_plain = letter > ' ' && letter < 127 &&
                           std::string_view("\"\\%{}").find(letter) == std::string_view::npos;
-    text += is_plain ? std::string(1, letter) : "%" + hex_of_bytes({&letter, 1});
+    text += is_plain ? letter : '%';
+    if (!is_plain) text += hex_of_bytes({&letter, 1});
   }
   return text;
 }

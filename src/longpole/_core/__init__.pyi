@@ -106,7 +106,7 @@ class _Linked(TypedDict):
     problems: dict[str, int]
 
 def link(
-    tape: str, rules: _Columns, processes: Sequence[_Process], collectives: _Columns, /
+    tape: str, rules: dict[str, object], processes: Sequence[_Process], collectives: _Columns, /
 ) -> _Linked: ...
 
 class _Window(Protocol):

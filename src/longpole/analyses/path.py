@@ -45,14 +45,24 @@ class CriticalPath:
         known = cause != Cause.RANK_NOT_YET_TRACED
         return sum_by(context[known], ns[known], self.graph.contexts.size)
 
+    def _folded(self, times: Column) -> Column:
+        contexts = self.graph.contexts
+        owners = np.where(contexts.is_folded, contexts.parent, np.arange(contexts.size))
+        return sum_by(owners, times, contexts.size)
+
     @cached_property
-    def by_context(self) -> Column:
+    def by_own_context(self) -> Column:
         """Gaps are under their own contexts."""
         return self._by_context(self.charges["ns"])
 
     @cached_property
+    def by_context(self) -> Column:
+        """As that, but a span keeps the time for which it is blocked, or is sampled."""
+        return self._folded(self.by_own_context)
+
+    @cached_property
     def long_by_context(self) -> Column:
-        return self._by_context(self.charges["long_ns"])
+        return self._folded(self._by_context(self.charges["long_ns"]))
 
     def short_ns(self, contexts: Column) -> int:
         return int((self.by_context - self.long_by_context)[contexts].sum())

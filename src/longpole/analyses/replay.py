@@ -1,7 +1,7 @@
 """Replays a window of the wait graph with changes made to it, many scenarios in one sweep."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import TypeAlias
@@ -39,11 +39,11 @@ class Edit:
 Scenario: TypeAlias = tuple[Edit, ...]
 
 
-def _classes(size: int, edits: Sequence[Edit]) -> tuple[Column, Column]:
+def _classes(size: int, masks: Iterable[Column]) -> tuple[Column, Column]:
     """Groups contexts that every edit treats alike. Gives their classes, and one of each."""
     signature, numbers = np.zeros(size, np.uint64), random.Random(0)
-    for edit in edits:
-        signature[edit.contexts] ^= np.uint64(numbers.getrandbits(64))
+    for mask in masks:
+        signature[mask] ^= np.uint64(numbers.getrandbits(64))
     groups = Groups(signature)
     return np.searchsorted(groups.keys, signature).astype(np.int32), groups.min(np.arange(size))
 
@@ -55,8 +55,9 @@ def predict(
     if not scenarios:
         return []
     edits = list(dict.fromkeys(edit for scenario in scenarios for edit in scenario))
-    class_of, members = _classes(graph.contexts.size, edits)
-    changed = {edit: edit.contexts[members] for edit in edits}
+    masks = {edit: graph.contexts.with_folded(edit.contexts) for edit in edits}
+    class_of, members = _classes(graph.contexts.size, masks.values())
+    changed = {edit: masks[edit][members] for edit in edits}
     stops = {time for edit in edits for time in edit.during or ()}
     stops |= {
         window.end - window.length * step // _PROGRESS_STEPS for step in range(_PROGRESS_STEPS)

@@ -6,6 +6,7 @@ from typing import Any
 from longpole.analyses.layout import Block, Field, Heading, Note, top
 from longpole.analyses.result import Result
 from longpole.model.problems import Problem
+from longpole.model.states import holds_states
 from longpole.model.units import duration, plural, share, size
 from longpole.store.store import Store
 from longpole.store.totals import Totals
@@ -75,7 +76,12 @@ def stats(
             COUNT,
             *(Field(time, f"{time}_ns", duration) for time in _SHOWN),
         ]
-        blocks += [Heading(f"By {by}"), top(fields, rows, most)]
+        # Every idle thread is blocked all along, which would top the table.
+        has_states = by == "name" and any(map(holds_states, totals.store.tracks))
+        shown = [row for row in rows if kind or not has_states or row["kind"] != "sched"]
+        blocks += [Heading(f"By {by}"), top(fields, shown, most)]
+        if len(shown) < len(rows):
+            blocks.append(Note("List the threads' states with: longpole stats TRACE --kind sched"))
         if copies and by == "name" and kind in (None, "copy", "fill"):
             fields = [
                 Field("name", "name"),

@@ -104,7 +104,7 @@ def _from_ranges(graph: Graph) -> Steps | None:
 def _loop_body(graph: Graph) -> Column:
     """The functions that a function which runs once calls equally often, in order of first call."""
     contexts = graph.contexts
-    functions = contexts.of_kind(Kind.FUNCTION)
+    functions = contexts.of_kind(Kind.FUNCTION) & ~contexts.is_part
     callers = np.maximum(contexts.count[contexts.parent], 1)
     repeats = functions & functions[contexts.parent] & (callers <= len(graph.store.processes))
     repeats &= (contexts.count >= _LEAST_TURNS * callers) & (contexts.count % callers == 0)

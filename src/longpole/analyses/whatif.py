@@ -115,7 +115,8 @@ def whatif(
     walked = CriticalPath.of(graph, window)
 
     def on_path(edits: Scenario) -> int:
-        return int(walked.by_context[np.logical_or.reduce([e.contexts for e in edits])].sum())
+        chosen = graph.contexts.with_folded(np.logical_or.reduce([e.contexts for e in edits]))
+        return int(walked.by_own_context[chosen].sum())
 
     rows = [
         {"change": text, "on_path_ns": on_path(edits), "predicted_alone_ns": ns}

@@ -5,11 +5,12 @@ import shlex
 import signal
 from collections.abc import Callable, Mapping
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 
 from longpole.cli.messages import say
 from longpole.model.errors import LongpoleError
-from longpole.record import environment
+from longpole.record import environment, scheduler
 from longpole.record.command import Command
 from longpole.record.environment import Launch
 from longpole.record.folder import Folder
@@ -70,6 +71,8 @@ def _conclude(
         say(f"nothing was recorded. {_why_nothing(args, command)}.")
         folder.discard_if_empty()
         return
+    if not args.no_report and all(map(scheduler.is_scheduler_trace, folder.traces())):
+        say(f"only the scheduling of threads was recorded. {_why_nothing(args, command)}.")
     keep_names(folder.traces(), supervisor)
     if has_results:
         from longpole.cli.record_results import sum_up
@@ -99,9 +102,15 @@ def record(args: argparse.Namespace, environ: Mapping[str, str]) -> int:
         # The last rank says it too, but a job that fails may have none.
         if job and job.is_first and args.output is None:
             say(f"recording in {folder.shown}")
-        for warning in launch.warnings if job is None or job.is_first else ():
-            say(f"{warning}.")
-        status = supervisor.run_program(launch.command, launch.environ)
+
+        def warn(warning: str) -> None:
+            if job is None or job.is_first:
+                say(f"{warning}.")
+
+        for warning in launch.warnings:
+            warn(warning)
+        watching = partial(scheduler.watching, settings, launch.environ, warn)
+        status = supervisor.run_program(launch.command, launch.environ, watching)
     except LongpoleError:
         folder.withdraw()
         raise

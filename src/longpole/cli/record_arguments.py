@@ -107,6 +107,9 @@ def _add_what(group: argparse._ArgumentGroup) -> None:
         choices=("linked", "always", "never"),
         help="when to run GCC's OpenMP on LLVM's runtime, which can be recorded (default: linked)",
     )
+    group.add_argument("--no-sched", action="store_true", help="leave out the source sched")
+    group.add_argument("--sample", action="store_true", help="also which functions use the CPU")
+    group.add_argument("--stacks", action="store_true", help="also who makes each launch and sync")
 
 
 def _add_counters(group: argparse._ArgumentGroup) -> None:

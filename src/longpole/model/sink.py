@@ -11,7 +11,7 @@ from longpole._core import Collector
 from longpole.model.arrays import Column
 from longpole.model.kinds import TimeBase
 from longpole.model.problems import Problems
-from longpole.model.tracks import ClockOffset, Communicator, Process, Track
+from longpole.model.tracks import ClockOffset, Communicator, KnownProcess, Process, Track
 
 
 class Sink(Protocol):
@@ -28,6 +28,8 @@ class Sink(Protocol):
     """The epoch time at which the host's boot clock read 0, if the trace says."""
     clock_offsets: list[ClockOffset]
     """Measurements that hold for every source with this `boot_at_epoch_ns`."""
+    has_stacks: bool
+    """Calls have the argument `source`, the line that made them."""
     is_converted: bool
     """It was written from another trace, to which it gives way if both are opened."""
     recording: Path | None
@@ -36,6 +38,9 @@ class Sink(Protocol):
     @property
     def scratch(self) -> Path:
         """A folder for temporary files, removed after the import."""
+
+    def known_processes(self, boot_at_epoch_ns: int) -> list[KnownProcess]:
+        """Their times count from that boot."""
 
     def add_process(self, process: Process) -> int: ...
 

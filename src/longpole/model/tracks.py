@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 from typing import Self, TypeAlias
 
 from longpole.model.kinds import TrackType
@@ -79,6 +80,19 @@ class ClockOffset:
     offset: int
     uncertainty: int
     reference: int  # its `boot_at_epoch_ns`
+
+
+@dataclass
+class KnownProcess:
+    """Of a recording or a kernel trace that has been read already."""
+
+    process: Process
+    host_tracks: list[Track]
+    start: int
+    end: int
+    recording: Path | None
+    is_on_this_host: bool
+    is_scheduled: bool  # a kernel trace says when its threads ran
 
 
 @dataclass

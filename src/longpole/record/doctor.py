@@ -25,6 +25,7 @@ from longpole.record import (
 )
 from longpole.record.checks import Check
 from longpole.record.environment import without_recorder
+from longpole.record.scheduler_checks import check_scheduler
 
 _CLOCK_SOURCE = Path("/sys/devices/system/clocksource/clocksource0/current_clocksource")
 _SLOW_CLOCKS = ("hpet", "acpi_pm", "jiffies")
@@ -131,6 +132,7 @@ def examine(output: Path, inherited: Mapping[str, str]) -> Result:
     checks.append(openmp.check(environ))
     checks += [mpi.check(environ)] if library.status == "ok" else []
     checks += counter_checks.examine(environ, driver.status == "ok", sdk.status == "ok")
+    checks += check_scheduler()
 
     tests = [self_test.MARKERS, self_test.KILLED, *[self_test.CUDA] * (driver.status == "ok")]
     passed = []

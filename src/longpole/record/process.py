@@ -1,6 +1,6 @@
 """Runs a child so that the launcher stands in for it: for signals, job control and exit status.
 
-The launcher has one thread, in which all signals are blocked and are taken one at a time.
+All signals are blocked in the launcher, and its main thread takes them one at a time.
 """
 
 import contextlib
@@ -94,8 +94,16 @@ class Supervisor:
         # As a shell does with a script that names no interpreter.
         os.execve("/bin/sh", ["sh", str(command.file), *command.words[1:]], environ)
 
-    def run_program(self, command: Command, environ: Mapping[str, str]) -> int:
-        """Gives the exit status, or the negated signal that ended the program."""
+    def run_program(
+        self,
+        command: Command,
+        environ: Mapping[str, str],
+        watching: Callable[[int], contextlib.AbstractContextManager[None]],
+    ) -> int:
+        """Gives the exit status, or the negated signal that ended the program.
+
+        `watching` is entered with its pid before it starts, and left once it has ended.
+        """
         (awaits_witness, has_witness), (reads_failure, tells_failure) = os.pipe(), os.pipe()
 
         def start() -> int:
@@ -111,7 +119,7 @@ class Supervisor:
         except OSError as error:
             raise _cannot_start(command, error.errno or 0) from error
         os.close(tells_failure)
-        with contextlib.closing(Witness()) as witness:
+        with contextlib.closing(Witness()) as witness, watching(pid):
             os.write(has_witness, b"!")
             failure = os.read(reads_failure, 16)  # the pipe closes as the program starts
             for end in (awaits_witness, has_witness, reads_failure):

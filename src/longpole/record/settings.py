@@ -16,6 +16,7 @@ USUAL_SOURCES = (
     "openmp",
     "nvml",
     "amdsmi",
+    "sched",
 )
 SOURCES = (*USUAL_SOURCES, "threads")
 KINDS = ("kernel", "copy", "fill", "api", "range", "paging", "mpi", "counter")
@@ -46,6 +47,9 @@ class Settings:
     flush_every: int | None = None
     threads: bool = False
     replace_libgomp: str | None = None
+    no_sched: bool = False
+    sample: bool = False
+    stacks: bool = False
     counters: Sequence[str] = ()
     counter_period: int | None = None
     client: Sequence[str] = ()
@@ -65,6 +69,7 @@ class Settings:
             "ONLY_WITHIN": self.only_within,
             "START_AT": self.delay and start,
             "STOP_AT": self.duration and start + self.duration,
+            "STACKS": int(self.stacks),
             "PAUSED": int(self.paused),
             "PAUSE_SIGNAL": self.pause_on,
             "RESUME_SIGNAL": self.resume_on,

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from longpole.store.draining import Draining
 from longpole.store.host_clocks import align_hosts
 from longpole.store.intake import Intake
 from longpole.store.joining import Joining, adopt_threads, align_clocks, check_overlap
+from longpole.store.known import known_processes
 from longpole.store.manifest import UNFINISHED, Manifest
 from longpole.store.parquet import Background, write_table
 from longpole.store.ranks import number_ranks
@@ -48,7 +50,10 @@ class Builder:
         for folder in (own, for_reader):
             shutil.rmtree(folder, ignore_errors=True)
         arguments = Arguments(own, self._background)
-        return Intake(self._names, self._spill, self._next_id, for_reader, arguments, advance)
+        known = partial(known_processes, self._sources)
+        return Intake(
+            self._names, self._spill, self._next_id, for_reader, arguments, advance, known
+        )
 
     def commit(self, intake: Intake, path: Path, source_format: str) -> None:
         self._sources.append(ReadSource(intake, path, source_format))
@@ -94,6 +99,7 @@ class Builder:
                 "shift_ns": source.shift,
                 "boot_at_epoch_ns": intake.boot_at_epoch_ns,
             }
+            | ({"stacks": True} if intake.has_stacks else {})
         )
         self._manifest.events += intake.events
         self.problems.extend(intake.problems.to_list())

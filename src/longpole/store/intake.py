@@ -13,7 +13,7 @@ from longpole.model.arrays import Column
 from longpole.model.kinds import TimeBase
 from longpole.model.problems import Problems
 from longpole.model.tables import SCHEMAS
-from longpole.model.tracks import ClockOffset, Communicator, Process, Track
+from longpole.model.tracks import ClockOffset, Communicator, KnownProcess, Process, Track
 from longpole.store.arguments import Arguments
 
 BLOCK_ROWS = 1 << 12
@@ -29,6 +29,7 @@ class Intake:
         scratch: Path,
         arguments: Arguments,
         advance: Callable[[int], None],
+        known: Callable[[int], Iterable[KnownProcess]] = lambda _: (),
     ) -> None:
         self.problems = Problems()
         self.collector = _core.Collector(names, spill, BLOCK_ROWS, first_id)
@@ -37,6 +38,7 @@ class Intake:
         self.clock = TimeBase.UNKNOWN
         self.boot_at_epoch_ns: int | None = None
         self.clock_offsets: list[ClockOffset] = []
+        self.has_stacks = False
         self.is_converted = False
         self.recording: Path | None = None
         self.processes: list[Process] = []
@@ -46,11 +48,15 @@ class Intake:
         self._scratch = scratch
         self._names = names
         self._advance = advance
+        self._known = known
 
     @cached_property
     def scratch(self) -> Path:
         self._scratch.mkdir(exist_ok=True)
         return self._scratch
+
+    def known_processes(self, boot_at_epoch_ns: int) -> list[KnownProcess]:
+        return list(self._known(boot_at_epoch_ns))
 
     def add_process(self, process: Process) -> int:
         self.processes.append(process)

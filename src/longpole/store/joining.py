@@ -85,7 +85,11 @@ def _is_one_process(known: Process, origin: _Origin, source: ReadSource, local: 
         # Each recorded image is a process of its own, after exec or on another host too.
         and not (earlier.intake.recording and source.intake.recording)
         # Ranks in containers share a pid, so one tool's files need more than that.
-        and (earlier.format != source.format or earlier.shares_boot_with(source))
+        and (
+            earlier.format != source.format
+            or earlier.shares_boot_with(source)
+            or earlier.is_kernel_trace != source.is_kernel_trace
+        )
         and may_be_one_host(known.host, process.host)
         and (known.rank is None or process.rank in (None, known.rank))
         and not (earlier.uses_gpu(origin.local) and source.uses_gpu(local))

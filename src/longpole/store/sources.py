@@ -1,5 +1,6 @@
 """A source that has been read, and what tells it from the others."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -15,7 +16,7 @@ Extent: TypeAlias = tuple[int, int]
 
 _TIME_BASES = range(-(2**58), 3 * 10**18)
 """Those that leave room for a time to be added."""
-_SAME_BOOT_NS = 10**9
+SAME_BOOT_NS = 10**9
 _EPOCH_TIMES = range(10**18, 2**63)
 
 
@@ -54,12 +55,26 @@ class ReadSource:
     def host(self) -> str:
         return next((process.host for process in self.intake.processes if process.host), "")
 
+    @cached_property
+    def is_kernel_trace(self) -> bool:
+        return not self.intake.recording and any(
+            track.type is TrackType.ASIDE and re.fullmatch(r"CPU \d+", track.name)
+            for track in self.intake.tracks
+        )
+
     def shares_boot_with(self, other: "ReadSource") -> bool:
         mine, theirs = self.intake.boot_at_epoch_ns, other.intake.boot_at_epoch_ns
-        return mine is not None and theirs is not None and abs(mine - theirs) < _SAME_BOOT_NS
+        return mine is not None and theirs is not None and abs(mine - theirs) < SAME_BOOT_NS
 
     def extent(self, process: int | None = None) -> Extent | None:
         tracks = range(len(self.intake.tracks)) if process is None else self.tracks_of[process]
+        return self._extent_of(tracks)
+
+    def extent_of_spans(self, process: int) -> Extent | None:
+        """Leaves out the tracks that have none, such as counters."""
+        return self._extent_of([t for t in self.tracks_of[process] if self._summaries["spans"][t]])
+
+    def _extent_of(self, tracks: Sequence[int]) -> Extent | None:
         start = min((self._summaries["first_start"][track] for track in tracks), default=1)
         end = max((self._summaries["last_end"][track] for track in tracks), default=0)
         base = self.time_base + self.shift

@@ -6,6 +6,7 @@ import numpy as np
 
 from longpole.model.arrays import Column, Columns
 from longpole.model.kinds import Cause, Kind
+from longpole.model.states import RUNNABLE
 
 GAPS = (Cause.UNTRACED_HOST_TIME, Cause.LAUNCH_DELAY, Cause.UNEXPLAINED_WAIT)
 """The first contexts are these, and no spans. The first is the root."""
@@ -23,6 +24,9 @@ class Contexts:
         self.total = columns["total"]
         self.self_time = columns["self"]
         self.blocked = columns["blocked"]
+        self.part_of = columns["part_of"]
+        self.is_part = self.part_of >= 0
+        """It is a part of its parent's own time: a state of the thread, or a sampled function."""
         self.size = len(self.parent)
         self.is_span = np.arange(self.size) >= len(GAPS)
         self.on_device = self.is_span & (self.kind <= Kind.FILL)
@@ -30,6 +34,12 @@ class Contexts:
         self.role = np.zeros(self.size, np.uint8)
         self.role[self.is_span] = roles[self.name[self.is_span]]
         self._names = names
+        self.is_folded = self.is_part & ~self.in_state(RUNNABLE)
+        """It only says how its parent spends its time, and findings and edits leave it that."""
+
+    def in_state(self, state: str) -> Column:
+        chosen = self.of_kind(Kind.SCHED)
+        return chosen & self.named([n for n in set(self.name[chosen]) if self._names[n] == state])
 
     def label(self, context: int) -> str:
         return self._names[self.name[context]] if self.is_span[context] else GAPS[context].label
@@ -69,6 +79,9 @@ class Contexts:
         for level in self.levels[1:]:
             inside[level] |= inside[self.parent[level]] & self.on_host[level]
         return inside
+
+    def with_folded(self, chosen: Column) -> Column:
+        return chosen | (self.is_folded & chosen[self.parent]) if self.is_folded.any() else chosen
 
     def inclusive(self, values: Column) -> Column:
         """Each context's value plus those of all beneath it."""

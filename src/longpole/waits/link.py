@@ -15,6 +15,7 @@ from longpole.model.concurrency import read_ahead
 from longpole.model.kinds import Kind, Role
 from longpole.model.problems import Problems
 from longpole.model.progress import Progress
+from longpole.model.states import BLOCKED, RUNNABLE
 from longpole.model.tables import UNKNOWN
 from longpole.model.tracks import Clock
 from longpole.model.units import duration
@@ -23,6 +24,7 @@ from longpole.store.parquet import write_table
 from longpole.store.store import Store
 from longpole.store.totals import Totals
 from longpole.waits import collectives, device_clocks
+from longpole.waits.cpu_states import state_name, watched_threads, without_states
 from longpole.waits.roles import (
     fold_numbered,
     gpu_unused_until,
@@ -60,7 +62,7 @@ class _Process:
 class _Linking:
     def __init__(self, totals: Totals, progress: Progress) -> None:
         self.store: Store = totals.store
-        self.sums = totals.sums
+        self.sums = without_states(self.store, totals.sums)
         self.roles = roles_of(totals.full_names, self.sums)
         self.problems = Problems()
         self.clocks = self.store.clocks()
@@ -75,7 +77,7 @@ class _Linking:
         self._gpu_unused_until = gpu_unused_until(self.store.names, self.roles, self.sums)
         self.pool = ThreadPoolExecutor(1)
         self._progress = progress
-        self._spans, self._done = int(self.sums["count"].sum()), 0
+        self._spans, self._done = int(totals.sums["count"].sum()), 0
 
     def align_devices(self) -> None:
         for process in range(len(self.store.processes)):
@@ -202,6 +204,9 @@ def write_graph(totals: Totals, folder: Path, progress: Progress) -> None:
         "streams": np.array([UNKNOWN if t.stream is None else t.stream for t in tracks], np.int64),
         "default_streams": np.array([track.default_stream for track in tracks], np.uint8),
         "scheduled": scheduled_tracks(store, sums).astype(np.uint8),
+        "watched": watched_threads(store, totals.sums),
+        "blocked_name": state_name(store, totals.sums, BLOCKED),
+        "runnable_name": state_name(store, totals.sums, RUNNABLE),
     }
     _allow_open_files(sum(len(each.spans) + len(each.operations) for each in processes))
     with linking.pool:

@@ -39,6 +39,8 @@ class Finding:
     """What it saves once the fix that it pairs with is done."""
     once: bool = False
     """It lies outside the repeated steps."""
+    source: str | None = None
+    """The line of the user's code, where stacks were recorded."""
 
     def to_dict(self) -> dict[str, object]:
         keys = (
@@ -50,6 +52,7 @@ class Finding:
             "next_step",
             "names",
             "once",
+            "source",
         )
         return {key: getattr(self, key) for key in keys}
 

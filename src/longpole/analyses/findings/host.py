@@ -10,11 +10,13 @@ from longpole.analyses import selection
 from longpole.analyses.blocked_time import BlockedTime
 from longpole.analyses.constructs import LOCK_WAITS, REGIONS, TEAM_WAITS, split_name
 from longpole.analyses.findings.finding import Finding, Scene, listed
+from longpole.analyses.findings.parts import Parts
 from longpole.analyses.layout import quoted
 from longpole.analyses.overhead import tracer_spans
 from longpole.analyses.replay import Edit, Stretches
 from longpole.model.arrays import Column, take
 from longpole.model.kinds import Cause, DeviceState, Kind, Role
+from longpole.model.states import RUNNABLE
 from longpole.model.units import duration, plural
 from longpole.waits.contexts import ROOT
 
@@ -120,8 +122,6 @@ def _advice(scene: Scene, name: str, chosen: Column) -> str:
     kind = scene.contexts.kind[chosen][0]
     if scene.contexts.role[chosen][0] in (Role.ALLOCATE, Role.FREE):
         return "Allocate once and reuse the memory, or use a pool."
-    if kind == Kind.SCHED and name == "runnable":
-        return "They wait for a CPU: pin them, or run fewer threads than there are cores."
     if kind == Kind.SCHED:
         return "No traced thread woke them, so they wait for a timer, a disk or the network."
     if name.startswith(("MPI_Init", "MPI_Finalize")):
@@ -162,6 +162,7 @@ def host_work(scene: Scene) -> Iterator[Finding]:
     """Named host spans that run for long with nothing traced inside them."""
     contexts, path = scene.contexts, scene.path
     candidates = contexts.is_span & _host_time(scene) & ~_initialising(scene)
+    candidates &= ~contexts.is_part & ~contexts.in_state(RUNNABLE)
     # With no GPU to feed, short stretches are work like any other.
     stretches, own = (
         (Stretches.LONG, path.long_by_context)
@@ -173,7 +174,7 @@ def host_work(scene: Scene) -> Iterator[Finding]:
         if not scene.matters(ns := int(own[chosen].sum()), 3):
             continue
         named = np.isin(np.arange(contexts.size), owners[chosen])
-        kind = contexts.kind[named][0]
+        kind, parts = contexts.kind[named][0], Parts(scene, chosen)
         how = (
             "is the call's own work, not a wait for the GPU"
             if kind == Kind.API and scene.devices.rows
@@ -187,11 +188,11 @@ def host_work(scene: Scene) -> Iterator[Finding]:
             if kind == Kind.SCHED
             else f"Shorten the host's time in {quoted(name)}",
             f"{scene.portion(ns)} of the critical path {how} "
-            f"({plural(int(contexts.count[named].sum()), 'call')} in the trace).",
-            _advice(scene, name, named),
+            f"({plural(int(contexts.count[named].sum()), 'call')} in the trace).{parts.evidence()}",
+            parts.advice() or _advice(scene, name, named),
             "that time is halved",
             (Edit(chosen, 0.5, stretches=stretches),),
-            [name],
+            [name, *parts.functions],
             f"shorten {quoted(name)}",
         )
 
@@ -201,22 +202,30 @@ def untraced_host_time(scene: Scene) -> Iterator[Finding]:
     total = int(scene.path.long_by_context[ROOT])
     if not scene.matters(total, 3):
         return
-    gaps = take(charges, charges["cause"] == Cause.UNTRACED_HOST_TIME)
+    parts = Parts(scene, scene.contexts.only(ROOT))
+    is_part = scene.contexts.is_folded & (scene.contexts.parent == ROOT)
+    gaps = take(
+        charges, (charges["cause"] == Cause.UNTRACED_HOST_TIME) | is_part[charges["context"]]
+    )
     longest = gaps["longest"].argmax()
     start, length = int(gaps["longest_start"][longest]), int(gaps["longest"][longest])
     before = selection.gather(graph, graph.spans(start, start), lambda batch: batch["end"] == start)
     after = f", after {quoted(graph.names[before['name'][0]])}" if len(before["name"]) else ""
+    advice = (
+        "Mark that code with ranges (ROCTx, NVTX, record_function), or sample the CPU."
+        if scene.contexts.on_host.any()
+        else "Trace the runtime's calls too (rocprofv3 --hip-trace), to see what the host does."
+    )
     yield Finding(
         "untraced_host_time",
         f"{duration(total)} is untraced host time",
         f"The longest stretch in no traced span is {duration(length)}, "
-        f"{duration(start - graph.whole.start)} into the trace{after}.",
-        "Mark that code with ranges (ROCTx, NVTX, record_function), or sample the CPU."
-        if scene.contexts.on_host.any()
-        else "Trace the runtime's calls too (rocprofv3 --hip-trace), to see what the host does.",
+        f"{duration(start - graph.whole.start)} into the trace{after}.{parts.evidence()}",
+        parts.advice() or advice,
         "it is halved",
         (Edit(scene.contexts.only(ROOT), 0.5, stretches=Stretches.LONG),),
-        fix="shorten the untraced host time",
+        parts.functions,
+        "shorten the untraced host time",
     )
 
 

@@ -12,11 +12,13 @@ from longpole.analyses.findings import (
     locks,
     mpi,
     openmp,
+    preemption,
     ranks,
     slow_steps,
     start_up,
 )
 from longpole.analyses.findings.finding import Finding, Scene
+from longpole.analyses.findings.source_lines import add_source_lines
 from longpole.analyses.layout import quoted
 from longpole.analyses.overhead import call_costs, tracer_spans
 from longpole.analyses.replay import Scenario, Stretches, predict
@@ -34,6 +36,7 @@ RULES: tuple[Rule, ...] = (
     kernels.shared_gpu,
     host.lazy_initialisation,
     host.launch_bound,
+    preemption.preempted_threads,
     host.host_work,
     host.untraced_host_time,
     host.tracer_overhead,
@@ -174,4 +177,5 @@ def rank(scene: Scene, base: Scenario = (), rules: Iterable[Rule] = RULES) -> li
             for kernel, gain in gains_with_faster_host.items()
             if kernel not in paired and not scene.matters(max(gain, kernel.saving_ns), _NO_GAIN)
         ]
+    add_source_lines(scene, kept)
     return kept

@@ -14,6 +14,7 @@ _UUID = re.compile(
 )
 _STREAM_ID = re.compile(rb'stream_instance_id|"data-stream-id"')
 _TEXT = re.compile(rb"[^\x00-\x08\x0e-\x1a]+")
+_SCHEDULER = b'tracer_name = "longpole";\n\tscheduler = '
 _OTHER_SUFFIXES = {".json", ".csv", ".txt", ".md", ".log", ".db", ".sqlite", ".pftrace", ".yaml"}
 
 
@@ -64,7 +65,12 @@ def claim(files: Sequence[InputFile]) -> list[tuple[InputFile, ...]]:
             all_metadata, streams = traces[_identity(metadata)]
             all_metadata.append(metadata)
             streams += _streams([file for file in siblings if file.path != metadata.path])
-    return [(*all_metadata, *streams) for all_metadata, streams in traces.values()]
+    groups = [(*all_metadata, *streams) for all_metadata, streams in traces.values()]
+    return sorted(groups, key=lambda group: is_scheduler_trace(group[0]))
+
+
+def is_scheduler_trace(metadata: InputFile) -> bool:
+    return metadata.path.name.startswith("metadata") and _SCHEDULER in metadata.head[:1024]
 
 
 def is_metadata_file(file: InputFile) -> bool:

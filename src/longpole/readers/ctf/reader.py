@@ -12,9 +12,9 @@ from longpole.model.errors import LongpoleError
 from longpole.model.sink import Sink
 from longpole.readers.ctf import layouts
 from longpole.readers.ctf.classes import TraceClass
-from longpole.readers.ctf.folders import is_metadata_file
+from longpole.readers.ctf.folders import is_metadata_file, is_scheduler_trace
 from longpole.readers.ctf.jobs import read_events
-from longpole.readers.ctf.layouts.layout import Layout
+from longpole.readers.ctf.layouts.layout import Layout, Record
 from longpole.readers.ctf.live import still_files
 from longpole.readers.ctf.metadata import read_metadata
 from longpole.readers.ctf.plan import Plan, compile_plan
@@ -43,6 +43,11 @@ def read(files: Sequence[InputFile], sink: Sink) -> None:
         lacking = max(stated - len(files) + len(all_metadata), 0)
         sink.problems.add("missing_file", lacking, f"streams in {metadata.path.parent.name}")
     sink.is_converted = trace.env.get("converter") == "longpole"
+    if is_scheduler_trace(metadata):
+        from longpole.readers.ctf.scheduling.reader import read_scheduling
+
+        streams = files[len(all_metadata) :]
+        return read_scheduling(Record(trace.env), metadata.path.parent, streams, sink)
     if trace.env.get("tracer_name") == "otf2" and "longpole_layout" not in trace.env:
         from longpole.readers.ctf.otf2 import ConvertedOtf2  # late: it brings the OTF2 reader
 

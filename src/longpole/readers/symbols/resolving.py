@@ -125,7 +125,7 @@ def resolve(texts: Iterable[str]) -> dict[str, Location]:
         by_file[reference.path, reference.version][text] = reference
     if len(_known) > _MOST_KNOWN:
         _known.clear()
-    locations = {}
+    locations: dict[str, Location] = {}
     for (path, version), references in by_file.items():
         with contextlib.suppress(*Elf.DAMAGE):
             if _is_as_recorded(elf := Elf(path), version):

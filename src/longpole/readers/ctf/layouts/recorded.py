@@ -99,6 +99,7 @@ class Recorded(Own):
 
     def _with_code_named(self, arguments: str) -> str:
         if arguments.startswith(STACK_START):
+            self.sink.has_stacks = True
             return stack_arguments(arguments, self._code)
         return self._code.in_json(arguments)
 

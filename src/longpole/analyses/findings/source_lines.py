@@ -1,0 +1,86 @@
+"""Gives findings the line of the user's code that makes their calls, where stacks were recorded."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from longpole import _core
+from longpole.analyses import selection
+from longpole.analyses.findings.finding import Finding, Scene
+from longpole.analyses.layout import quoted
+from longpole.model.arrays import Column
+from longpole.model.kinds import Kind
+from longpole.model.units import share
+
+_MOST_ASKED = 4096
+_OF_NO_ONE_CALL = ("launch_bound", "together", "preempted")
+
+
+def _subjects(scene: Scene, finding: Finding) -> Column:
+    contexts = scene.contexts
+    names = [index for index, name in enumerate(scene.graph.names) if name in finding.names]
+    chosen = finding.edits[0].contexts if finding.edits else contexts.named(names)
+    if finding.kind == "time_in_mpi":
+        chosen = contexts.of_kind(Kind.MPI)
+    subjects: Column = chosen & (contexts.on_device | contexts.of_kind(Kind.API, Kind.MPI))
+    return subjects & (finding.kind not in _OF_NO_ONE_CALL)
+
+
+def _some_spans(scene: Scene, subjects: Sequence[Column]) -> list[Column]:
+    """The ids of the last few thousand spans in each set of contexts."""
+    found = [np.empty(0, np.int64) for _ in subjects]
+    sweep = _core.SlackSweep(scene.graph.native, scene.window)
+    while len((batch := sweep.next())["span"]):
+        for index, chosen in enumerate(subjects):
+            own = batch["span"][chosen[batch["context"]]]
+            found[index] = np.append(found[index], own)[:_MOST_ASKED]
+    return found
+
+
+def _sources(scene: Scene, ids: Column) -> dict[int, tuple[str, int]]:
+    """By span, the line that called or launched it, and its duration."""
+    from longpole.store.argument_lookup import ArgumentLookup  # late: it brings DuckDB
+
+    graph, window = scene.graph, scene.window
+    spans = selection.gather(
+        graph, graph.spans(window.start, window.end), lambda batch: np.isin(batch["id"], ids)
+    )
+    launched = spans["correlation"][(spans["kind"] <= Kind.FILL) & (spans["correlation"] != 0)]
+    calls = selection.gather(
+        graph,
+        graph.spans(graph.whole.start, window.end, False),
+        lambda b: (
+            np.isin(b["id"], ids) | ((b["kind"] == Kind.API) & np.isin(b["correlation"], launched))
+        ),
+    )
+    lines: dict[object, str] = {}
+    texts = ArgumentLookup(graph.store).texts(calls["id"]).to_pylist()
+    columns = (calls["id"], graph.process_of[calls["track"]], calls["correlation"])
+    for text, call, process, correlation in zip(texts, *(c.tolist() for c in columns), strict=True):
+        if text and (line := json.loads(text).get("source")):
+            lines[call] = lines[process, correlation] = str(line)
+    sources = {}
+    columns = (spans["id"], graph.process_of[spans["track"]], spans["correlation"])
+    for ns, span, process, correlation in zip(
+        spans["dur"].tolist(), *(c.tolist() for c in columns), strict=True
+    ):
+        if line := lines.get(span) or (correlation and lines.get((process, correlation))):
+            sources[span] = line, ns
+    return sources
+
+
+def add_source_lines(scene: Scene, findings: Sequence[Finding]) -> None:
+    if not findings or not any(each.get("stacks") for each in scene.graph.store.manifest.sources):
+        return
+    spans = _some_spans(scene, [_subjects(scene, finding) for finding in findings])
+    sources = _sources(scene, np.concatenate(spans))
+    for finding, ids in zip(findings, spans, strict=True):
+        times: Counter[str] = Counter()
+        for line, ns in (sources[span] for span in ids.tolist() if span in sources):
+            times[line] += ns
+        for line, ns in times.most_common(1):
+            finding.source = line
+            part = "It" if ns == times.total() else f"{share(ns, times.total())} of it"
+            finding.evidence += f" {part} comes from {quoted(line)}."
