@@ -44,6 +44,33 @@ NEEDS_LIBGOMP = """
       ++threads;
       printf("%d\\n", threads);
     }"""
+# On LLVM's runtime as it is, the first part hangs, the second crashes, and the third prints 1.
+DIFFERS = """
+    #include <omp.h>
+    #include <stdio.h>
+    static long fibonacci(int n) {
+      long a = n, b = 0;
+      if (n < 2) return n;
+      #pragma omp task shared(a) untied
+      a = fibonacci(n - 1);
+      #pragma omp task shared(b)
+      b = fibonacci(n - 2);
+      #pragma omp taskwait
+      return a + b;
+    }
+    int main(int argc, char** argv) {
+      #pragma omp parallel num_threads(4)
+      #pragma omp single
+      printf("%ld ", fibonacci(17));
+      int values[argc + 1];
+      values[argc] = 7;
+      #pragma omp task if(argc == 0) firstprivate(values)
+      printf("%d ", ++values[argc]);
+      omp_sched_t schedule;
+      #pragma omp parallel for schedule(runtime) num_threads(2)
+      for (int i = 0; i < 1; ++i) omp_get_schedule(&schedule, &argc);
+      printf("%d %d", values[1], schedule & 7);
+    }"""
 
 
 def unrecorded(*command, env=None):
@@ -69,6 +96,12 @@ def test_a_missing_libomp_takes_one_line_and_the_rest_is_recorded(tmp_path):
     done, trace = record_openmp(tmp_path, "env", "-u", "LONGPOLE_LIBOMP", scenes(gcc), "barriers")
     assert lines_with(done, "Install it") == len(done.stderr.splitlines()) == 1
     assert {row["kind"] for row in trace.stats().rows} == {"range"}
+
+
+def test_the_stand_in_runs_tasks_and_schedules_as_libgomp_does(tmp_path):
+    done, trace = record_openmp(tmp_path, gcc(DIFFERS), env={"OMP_WAIT_POLICY": "active"})
+    assert done.stdout == unrecorded(gcc(DIFFERS)) == "1597 8 7 2"
+    assert constructs(trace)["task"] == 2 * 2583 + 1
 
 
 def test_libgomp_can_be_kept(tmp_path):

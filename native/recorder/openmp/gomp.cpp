@@ -5,28 +5,20 @@
 #include "openmp/gomp.hpp"
 
 #include <dlfcn.h>
-#include <fnmatch.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <utility>
 
 #include "core/recorder.hpp"
+#include "openmp/adapters.hpp"
 #include "openmp/modules.hpp"
 
 namespace longpole::recorder::openmp {
 namespace {
-
-// LLVM's runtime has these, but does nothing in the first two, and aborts in some uses of the rest.
-constexpr const char* kIncomplete[] = {"GOMP_target*",
-                                       "GOMP_teams",
-                                       "GOMP_loop_start",
-                                       "GOMP_loop_ull_start",
-                                       "GOMP_loop_*ordered_start",
-                                       "GOMP_loop_*doacross_start",
-                                       "GOMP_sections2_start"};
 
 struct StandIn {
   void* library;
@@ -84,9 +76,7 @@ void match_imports(const Module& module, const StandIn& to, const Words& from, V
   for (const Import& import : module.imports()) {
     const bool is_theirs = !import.library || std::ranges::count(from, import.library) > 0;
     if (import.is_own || !is_theirs) continue;
-    const bool is_incomplete = std::ranges::any_of(
-        kIncomplete, [&](const char* glob) { return fnmatch(glob, import.name, 0) == 0; });
-    void* function = is_incomplete ? nullptr : find_symbol(to.library, import.name, import.version);
+    void* function = adapted(import.name, find_symbol(to.library, import.name, import.version));
     const bool is_surely_theirs = import.library || import.name[0] == 'G';
     if (function || is_surely_theirs) visit(import, function);
   }
@@ -146,8 +136,11 @@ void replace(const Module& gomp) {
   }
   stand_in->replaced.insert(stand_in->replaced.end(), names.begin(), names.end());
   for (const Module& module : modules) {
-    match_imports(module, *stand_in, names,
-                  [&](const Import& import, void* function) { module.rebind(import, function); });
+    match_imports(module, *stand_in, names, [&](const Import& import, void* function) {
+      module.rebind(import, function);
+      // The two differ in what schedule(runtime) means by default.
+      if (strstr(import.name, "_runtime")) setenv("OMP_SCHEDULE", "dynamic", 0);
+    });
   }
   remember_affinity();
 }

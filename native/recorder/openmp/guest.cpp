@@ -7,7 +7,6 @@
 #include <cstring>
 #include <tuple>
 
-#include "openmp/devices.hpp"
 #include "openmp/modules.hpp"
 #include "openmp/tasks.hpp"
 

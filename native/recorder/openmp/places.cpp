@@ -67,7 +67,8 @@ clients::Offer& offer_of(Construct construct) { return offers[size_t(construct)]
 Place::Place(const void* return_address)
     : address_(return_address), reference_(code_reference(return_address)) {
   const std::optional<Module> module = Module::at(return_address);
-  is_the_programs_ = module && !module->is_a_runtime();
+  is_the_programs_ =
+      module && !module->is_a_runtime() && !module->file().starts_with("liblongpole");
 }
 
 Place& Place::at(const void* return_address) {
