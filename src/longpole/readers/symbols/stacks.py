@@ -8,6 +8,7 @@ from longpole.readers.symbols.naming import CodeNames
 from longpole.readers.symbols.references import REFERENCE
 
 STACK_START = '{"stack":['
+_TYPED_IN = ("<string>", "<stdin>")
 
 
 def stack_arguments(text: str, code: CodeNames) -> str:
@@ -18,7 +19,7 @@ def stack_arguments(text: str, code: CodeNames) -> str:
         match frame:
             case [str(function), str(file), int(line)]:
                 labels.append(f"{function} ({Path(file).name}:{line})")
-                own += labels[-1:] * (file in ("<string>", "<stdin>") or not is_library_source(file))
+                own += labels[-1:] * (file in _TYPED_IN or not is_library_source(file))
             case str() if REFERENCE.fullmatch(frame):
                 labels.append(code.in_text(frame))
                 own += labels[-1:] * code.is_users(frame)
