@@ -67,10 +67,12 @@ def scenes(compiler=clang):
     return compiler(SOURCES / "scenes.c")
 
 
-def record_openmp(parent, *command, options=(), env=None, status=0):
+def record_openmp(parent, *command, options=(), env=None, status=0, sched=False):
     """Gives the finished process and the trace, or None if nothing was recorded."""
-    options = ["--sources", "openmp,markers", *options]
-    done, folder = record(parent, *command, options=options, env=environment() | (env or {}))
+    options = ["--sources", "openmp,markers" + ",sched" * sched, *options]
+    done, folder = record(
+        parent, *command, options=options, env=environment() | (env or {}), sched=sched
+    )
     assert done.returncode == status, done.stderr
     return done, longpole.load(folder) if any(folder.glob("*/metadata")) else None
 

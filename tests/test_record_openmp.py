@@ -27,10 +27,12 @@ AWAKE = "active"
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
     @cache
-    def record_once(*command, options=(), status=0, policy="passive"):
+    def record_once(*command, options=(), status=0, policy="passive", sched=False):
         folder = tmp_path_factory.mktemp("openmp")
         env = {"OMP_WAIT_POLICY": policy}
-        return record_openmp(folder, *command, options=options, env=env, status=status)[1]
+        return record_openmp(
+            folder, *command, options=options, env=env, status=status, sched=sched
+        )[1]
 
     return record_once
 
@@ -91,7 +93,7 @@ def test_forks_and_barriers_order_the_threads(recorded, compiler):
 
 
 def test_the_path_and_why_go_through_the_slowest_thread(recorded):
-    trace = recorded(clang(EXAMPLES / "imbalance.c"), "40", "1")
+    trace = recorded(clang(EXAMPLES / "imbalance.c"), "40", "1", sched=False)
     slowest = "SELECT sum(dur) FROM spans WHERE name LIKE 'omp for%' AND dur > 80000000"
     on_path = by_name(assert_path_covers(trace))
     assert [(ns,) for name, ns in on_path.items() if "omp for" in name] == tuples(trace, slowest)
@@ -140,9 +142,9 @@ def test_random_dependences_hold_whether_or_not_they_bound(recorded, seed):
         assert_in_series(trace, *chain)
 
 
-@COMPILERS
-def test_a_planted_imbalance_is_named(recorded, compiler):
-    trace = recorded(compiler(EXAMPLES / "imbalance.c"), "40", "1")
+@pytest.mark.parametrize(("compiler", "sched"), [(clang, False), (gcc, True)], ids=["clang", "gcc"])
+def test_a_planted_imbalance_is_named(recorded, compiler, sched):
+    trace = recorded(compiler(EXAMPLES / "imbalance.c"), "40", "1", sched=sched)
     found = trace.report().rows[0]
     line = line_of(EXAMPLES / "imbalance.c", "#pragma omp")
     assert (found["kind"], found["names"][0]) == (
@@ -169,7 +171,7 @@ def test_serial_code_is_idleness_and_no_imbalance(recorded):
 
 
 def test_a_planted_lock_convoy_is_named(recorded):
-    trace = recorded(clang(EXAMPLES / "convoy.c"))
+    trace = recorded(clang(EXAMPLES / "convoy.c"), sched=True)
     name = f"omp lock in main (convoy.c:{line_of(EXAMPLES / 'convoy.c', 'omp_set_lock')})"
     found = trace.report().rows[0]
     assert (found["kind"], found["names"]) == ("lock_convoy", [name])

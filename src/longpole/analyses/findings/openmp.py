@@ -9,6 +9,7 @@ from longpole.analyses.overhead import tracer_spans
 from longpole.analyses.replay import Edit
 from longpole.model.arrays import Column, Columns, sum_by, take
 from longpole.model.kinds import EdgeKind, Kind
+from longpole.model.states import RUNNABLE
 from longpole.model.units import duration, plural, share
 
 _MOST_REGIONS = 5
@@ -36,12 +37,10 @@ def idle_threads(scene: Scene) -> Iterator[Finding]:
     calls = contexts.of_kind(Kind.API, Kind.MPI) | (contexts.of_kind(Kind.OPENMP) & ~parallel)
     serial = (contexts.all_host_time() & ~parallel) | (_on_one_thread(constructs) & ~offloaded)
     serial &= ~contexts.with_host_callees(calls)
-    serial &= ~tracer_spans(scene.graph)
+    serial &= ~tracer_spans(scene.graph) & ~contexts.in_state(RUNNABLE)
     if threads < 2 or not scene.matters(ns := scene.on_path(serial), 10):
         return
-    # A thread's states, such as `blocked`, say nothing of where it was.
-    owners = constructs.innermost(contexts.is_span & ~contexts.of_kind(Kind.SCHED))
-    parts = scene.heaviest(serial, scene.path.by_context, 3, scene.label_ids[owners])
+    parts = scene.heaviest(serial, scene.path.by_context, 3)
     parts = [(name, chosen) for name, chosen in parts if 10 * scene.on_path(chosen) >= ns]
     told = [
         f"{duration(scene.on_path(chosen))} in {quoted(name) if name else 'no span'}"
@@ -94,27 +93,28 @@ def _imbalance_of(scene: Scene, name: str, own: Column, regions: Column) -> Iter
     waits = take(waits, constructs.of(*TEAM_WAITS)[waits["context"]])
 
     # The others also wait while one thread is alone, holds a lock that they want, is being woken,
-    # or has no CPU. No sharing out would cure that.
+    # or has less of a CPU than they. No sharing out would cure that.
     inside = contexts.with_host_callees(regions)
-    runnable = contexts.of_kind(Kind.SCHED) & contexts.named(
-        [index for index, text in enumerate(scene.graph.names) if text == "runnable"]
-    )
-    owners = constructs.innermost(contexts.is_span & ~contexts.of_kind(Kind.SCHED))
-    delays = constructs.of(*REGIONS, *TEAM_WAITS, *LOCK_WAITS)[owners] | runnable
-    other_causes = inside & (delays | _on_one_thread(constructs))
+    delays = constructs.of(*REGIONS, *TEAM_WAITS, *LOCK_WAITS)
+    other_causes = inside & (delays | (contexts.is_part & delays[contexts.parent]))
+    other_causes |= inside & _on_one_thread(constructs)
     holds = inside & contexts.with_host_callees(constructs.of(*LOCKS))
     if 10 * queued > scene.on_path(holds):
         other_causes |= holds
-    work = inside & ~other_causes
+    starved = inside & ~other_causes & contexts.in_state(RUNNABLE)
+    work = inside & ~other_causes & ~starved
+    # Totals are of the whole trace and every process.
+    in_view = scene.on_path(inside) / max(int(contexts.total[regions].sum()), 1)
+    more_starved = threads * scene.on_path(starved) - in_view * contexts.total[starved].sum()
     idle, on_path = int(waits["ns"].sum()), scene.on_path(work)
-    explained = max((threads - 1) * scene.on_path(other_causes) - queued, 0)
+    explained = max((threads - 1) * scene.on_path(other_causes) - queued, 0) + max(more_starved, 0)
     gain = int(min(idle - explained, (threads - 1) * on_path) / threads)
     if not scene.matters(gain, 2) or 20 * gain < on_path:
         return
 
     by_wait = sum_by(waits["context"], waits["ns"], contexts.size)
     where, _ = scene.heaviest(by_wait > 0, by_wait, 1)[0]
-    heaviest, _ = scene.heaviest(work, scene.path.by_context, 1, scene.label_ids[owners])[0]
+    heaviest, _ = scene.heaviest(work, scene.path.by_context, 1)[0]
     in_tasks = 2 * scene.on_path(work & contexts.with_host_callees(constructs.of(*TASKS))) > on_path
     yield Finding(
         "imbalance",
