@@ -159,13 +159,14 @@ def test_a_planted_imbalance_is_named(recorded, compiler, sched):
 
 
 def test_serial_code_is_idleness_and_no_imbalance(recorded):
-    between = findings(recorded(clang(EXAMPLES / "imbalance.c"), "10", "10", "80"))
+    outside = findings(recorded(scenes(gcc), "serial_ends"))
     trace = recorded(scenes(), "single")
     inside = findings(trace)
-    assert between["idle_threads"]["title"].startswith("Idle threads: 3 of 4")
+    assert outside["idle_threads"]["title"].startswith("Idle threads: 3 of 4")
+    assert outside["idle_threads"]["saving_ns"] >= 0.75 * 300_000_000
     assert inside["idle_threads"]["names"] == ["alone"]
     assert inside["idle_threads"]["saving_ns"] == pytest.approx(0.75 * lengths(trace)["alone"], 0.1)
-    for found in (between, inside):
+    for found in (outside, inside):
         lesser = found.get("imbalance", {"saving_ns": 0})
         assert lesser["saving_ns"] < found["idle_threads"]["saving_ns"] / 4
 

@@ -217,6 +217,13 @@ static void single(void) {
   }
 }
 
+static void serial_ends(void) {
+  usleep(150000);
+#pragma omp parallel num_threads(4)
+  usleep(20000);
+  usleep(150000);
+}
+
 static void deadlock(void) {
   omp_lock_t lock;
   omp_init_lock(&lock);
@@ -307,6 +314,7 @@ int main(int argc, char** argv) {
   SCENE(mutex_convoy);
   SCENE(two_sites);
   SCENE(single);
+  SCENE(serial_ends);
   SCENE(deadlock);
   SCENE(serial_death);
   SCENE(forks);

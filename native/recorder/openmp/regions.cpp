@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "openmp/callbacks.hpp"
+#include "openmp/serial.hpp"
 
 namespace longpole::recorder::openmp {
 namespace {
@@ -133,6 +134,7 @@ void on_parallel_begin(Data*, const void*, Data* parallel, unsigned, int flags, 
   parallel->ptr = team;
   const Construct construct = team->is_league ? Construct::TEAMS : Construct::PARALLEL;
   const bool is_shown = team->sight == Team::SHOWN;
+  if (is_shown && !team->is_offloaded) mark_program_start();
   (is_shown ? thread.open(construct, *team->place) : thread.push(construct, *team->place)).team =
       team;
   if (is_shown) arrive(Meeting::FORK, team->fork());
@@ -146,6 +148,7 @@ void on_parallel_end(Data*, Data*, int, const void*) {
 
 void on_implicit_task(int endpoint, Data* parallel, Data*, unsigned, unsigned index, int) {
   Thread& thread = Thread::current();
+  if (endpoint == abi::kEnd && thread.frames().size() == 1) return mark_program_end();
   if (endpoint == abi::kEnd) return thread.close(Construct::IMPLICIT_TASK);
   if (!parallel) return;
   if (parallel->ptr) return begin_implicit_task(thread, *static_cast<Team*>(parallel->ptr), index);

@@ -8,6 +8,7 @@
 #include "openmp/guest.hpp"
 #include "openmp/loading.hpp"
 #include "openmp/modules.hpp"
+#include "openmp/serial.hpp"
 
 namespace longpole::recorder::openmp {
 namespace {
@@ -28,12 +29,13 @@ void finalize(Data* guest) {
   if (guest->ptr) finalize_guest();
 }
 
-[[gnu::noinline]] void check_that_we_come_first() {
+[[gnu::noinline]] void meet_program() {
   const Unseen unseen;
+  if (!has_stand_in && !find_symbol(RTLD_DEFAULT, "__kmpc_fork_call")) return;
+  if (!settings().has_source("openmp")) return;
+  note_program_start();
   const std::optional<Module> first = Module::at(find_symbol(RTLD_DEFAULT, "ompt_start_tool"));
   if (!first || first->file().starts_with("liblongpole") || first->is_a_runtime()) return;
-  const bool has_runtime = has_stand_in || find_symbol(RTLD_DEFAULT, "__kmpc_fork_call");
-  if (!has_runtime || !settings().has_source("openmp")) return;
   report("stepped_aside", "OpenMP is left to the tool in " + first->title() +
                               ", which comes before the recorder. To have both, make that tool a "
                               "library and name it in OMP_TOOL_LIBRARIES");
@@ -98,7 +100,7 @@ __attribute__((no_sanitize("address", "thread", "undefined"))) void note_startin
     help_offload_library();
   if (*path || program_has_started) return;
   program_has_started = true;
-  check_that_we_come_first();
+  meet_program();
 }
 
 }  // namespace longpole::recorder::openmp
