@@ -15,7 +15,7 @@ from openmp_programs import (
     record_openmp,
 )
 from recorded import compiled
-from support import MS, assert_path_covers, by_name, problem_codes, tuples
+from support import FIXTURES, MS, assert_path_covers, by_name, problem_codes, tuples
 
 import longpole
 
@@ -87,3 +87,18 @@ def test_a_gpu_sources_kernels_are_not_recorded_twice(tmp_path):
     kernels = "SELECT name, count(*) FROM spans WHERE kind IN ('kernel', 'copy') GROUP BY ALL"
     assert tuples(trace, kernels) == [("offloaded", 3)]
     assert [name.partition(" in ")[0] for name in launchers(trace)] == ["omp submit"] * 3
+
+
+def test_offloading_to_an_h100(babeltrace2):
+    folder = FIXTURES / "recordings" / "h100" / "openmp-offload"
+    trace = longpole.load(folder)
+    said = json.loads(folder.with_name("openmp-offload-counts.json").read_text())
+    assert babeltrace2(folder).returncode == 0
+    assert_equals_the_programs_counts(trace, said)
+    assert trace.stats().totals["kernels"] == said["kernels"]
+    assert launchers(trace)[:4] == ["omp submit in main (offload.c:24)"] * 4
+    assert moved(trace, "Memcpy DtoH") == said["downloaded"]
+    # The runtime also uploads a few settings of its own.
+    assert 0 <= moved(trace, "Memcpy HtoD") - said["uploaded"] < 100
+    assert assert_path_covers(trace).inferred_ns == 0
+    assert trace.report().rows[0]["names"][0].endswith("main_l24")
