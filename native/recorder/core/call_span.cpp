@@ -25,7 +25,7 @@ void CallSpan::end_with_frame(int64_t bytes, std::string_view args) {
 }
 
 void CallSpan::end_access_with_frame(int32_t target, int64_t bytes) {
-  end_with_frame(bytes, R"({"target":)" + std::to_string(target) + "}");
+  end_with_frame(bytes, std::string(R"({"target":)").append(std::to_string(target)) + '}');
 }
 
 void CallSpan::add_wide(Message m) {

@@ -13,15 +13,14 @@ class CallSpan {
  public:
   void begin(Name name) {
     ThreadLog* const log = ThreadLog::current_;
-    if (!log || log->is_busy_ || name->is_skipped || name->opens_gate || name->id > UINT16_MAX ||
-        !gate.is_open() || !log->open_.has_slot(log->depth_) || log->depth_ >= UINT8_MAX)
-        [[unlikely]] {
+    if (!log || log->is_busy_ || log->has_stacks_ || name->is_skipped || name->opens_gate ||
+        name->id > UINT16_MAX || !gate.is_open() || !log->open_.has_slot(log->depth_) ||
+        log->depth_ >= UINT8_MAX) [[unlikely]] {
       return begin_with_frame(name);
     }
     const ThreadLog::Busy busy(*log);
     log_ = log, name_ = name, start_ = log->stamp();
-    const uint32_t depth = log->depth_++;
-    log->open_.push(depth, {start_, StateId::OPEN_ON_THREAD, Kind::MPI, uint8_t(depth), name->id});
+    log->open_.push(log->depth_++, start_, Kind::MPI, name->id);
   }
 
   // One of these four ends it. They do nothing if it has not begun.

@@ -25,9 +25,12 @@ class OpenSpans {
     commit(header()->content_bits, 8 * (sizeof(StateHeader) + count * sizeof(OpenEvent)));
   }
   bool has_slot(size_t index) const { return index < room_; }
-  // Only for a slot that it has.
-  void push(size_t index, const OpenEvent& event) {
-    slots()[index] = event;
+  // Only for a slot that it has. Field by field, as copying a new struct stalls the processor.
+  void push(size_t index, Time start, Kind kind, uint32_t name_id) {
+    OpenEvent& slot = slots()[index];
+    slot.timestamp = start, slot.id = StateId::OPEN_ON_THREAD, slot.kind = kind;
+    slot.depth = static_cast<uint8_t>(index), slot.name_id = name_id;
+    slot.correlation_or_start = slot.duration = 0;
     commit(header()->content_bits, 8 * (sizeof(StateHeader) + (index + 1) * sizeof(OpenEvent)));
   }
   void set_duration(size_t index, Time duration) {
