@@ -4,7 +4,7 @@ Three trials, each with its contenders interleaved in shuffled order:
 
   launches  The cost of an empty launch, in processes that take turns.
   process   The wall time of a whole process of a million launches.
-  gpt2      A host-bound and a GPU-bound training step, in processes that take turns.
+  gpt2      Training steps, from host-bound to GPU-bound, in processes that take turns.
 """
 
 import argparse
@@ -38,7 +38,11 @@ LAUNCHES_A_TURN = 50_000
 LAUNCH, INSIDE, PROCESS = "ns a launch, in turns", "ns a launch, in one go", "s a whole process"
 WRITTEN = "MB written by it"
 # Batch size, length, and steps in a turn.
-STEPS = {"ms a host-bound GPT-2 step": (1, 512, 5), "ms a GPU-bound GPT-2 step": (8, 1024, 3)}
+STEPS = {
+    "ms a GPT-2 step of 1 x 512": (1, 512, 5),
+    "ms a GPT-2 step of 8 x 1024": (8, 1024, 3),
+    "ms a GPT-2 step of 16 x 1024": (16, 1024, 3),
+}
 FEWEST_KERNELS_A_STEP = 200
 PROFILER_WORKERS = 2
 # Measure, contender, reference, and the most that their ratio may be.
@@ -165,7 +169,7 @@ class Trials:
         workers = {
             (name, group): self.start(name, sys.executable, contenders.HERE / "gpt2.py")
             for group in range(self.options.workers)
-            for name in self.running(UNTRACED, RECORDED, PROFILER)
+            for name in self.running(UNTRACED, RECORDED, FLOOR, PROFILER)
             if name != PROFILER or group < PROFILER_WORKERS
         }
 
