@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.21)
 project(longpole LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 20)

@@ -65,7 +65,13 @@ def main() -> int:
         program, folder = Path(scratch, "calls"), Path(scratch, "output")
         links = [f"-L{OPEN_MPI}/lib", f"-Wl,-rpath,{OPEN_MPI}/lib", "-lmpi"]
         output_of("cc", "-O2", f"-I{OPEN_MPI}/include", "-o", program, SOURCE, *links)
-        starter = [*_ALONE, OPEN_MPI / "bin" / "mpiexec", "--allow-run-as-root", "--bind-to", "none"]
+        starter = [
+            *_ALONE,
+            OPEN_MPI / "bin" / "mpiexec",
+            "--allow-run-as-root",
+            "--bind-to",
+            "none",
+        ]
         for number in range(options.rounds):
             for tool, words in tools(folder).items():
                 folder.mkdir()
@@ -84,7 +90,9 @@ def main() -> int:
     for sort, runs in times.items():
         plain, ours, theirs = map(statistics.median, runs.values())
         print(f"{sort:24}{plain:10.0f}{ours - plain:15.0f}{theirs - plain:15.0f}")
-        targets.append((f"{sort}: share of EZTrace's", (ours - plain) / (theirs - plain), "<=", 0.333))
+        targets.append(
+            (f"{sort}: share of EZTrace's", (ours - plain) / (theirs - plain), "<=", 0.333)
+        )
     return judge(targets)
 
 

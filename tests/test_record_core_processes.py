@@ -35,9 +35,9 @@ def test_fork_vfork_spawn_and_exec(tmp_path, babeltrace2):
     assert len(processes_in(folder)) == 6
     theirs = printed(babeltrace2, folder)
     assert theirs["range"] + theirs["open"] == counted(trace)
-    pids = dict(tuples(trace, "SELECT name, pid FROM spans JOIN tracks USING (track)"))
-    assert pids["parent"] == pids["after exec"]
-    assert len(set(pids.values())) == 5
+    pairs = tuples(trace, "SELECT name, pid FROM spans JOIN tracks USING (track)")
+    assert dict(pairs)["parent"] == dict(pairs)["after exec"]
+    assert len({pid for _, pid in pairs}) == 5
     assert tuples(trace, "SELECT DISTINCT rank FROM spans") == [(0,)]
     assert problem_codes(assert_path_covers(trace)) == {"unclosed_span": 1}
 

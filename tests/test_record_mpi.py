@@ -110,7 +110,8 @@ def test_each_request_is_posted_once_and_ends_once(traffic):
 
 def test_a_receive_ends_the_request_that_posted_it(traffic):
     """A round posts its tags in order, however it completes them, and so does each thread."""
-    posted = """SELECT list(ended.tag ORDER BY posted.start), count(*) FILTER (posted.track != ended.track)
+    posted = """SELECT list(ended.tag ORDER BY posted.start),
+                       count(*) FILTER (posted.track != ended.track)
                 FROM messages posted JOIN messages ended USING (rank, request)
                 WHERE posted.step = 'irecv request' AND ended.step = 'irecv' AND ended.tag >= 100
                 GROUP BY posted.track"""
@@ -142,8 +143,9 @@ def test_steps_lie_in_their_calls(traffic):
 def test_one_sided_and_file_calls_have_bytes_and_targets(traffic):
     file = {"file": f'{traffic.ledgers}/da"ta'}
     for rank in RANKS:
-        calls = f"""SELECT name, bytes, args FROM spans LEFT JOIN args USING (id) WHERE rank = {rank}
-                    AND regexp_matches(name, 'Put|Get|accum|Fetch|lock$|File') AND name NOT LIKE '%block'
+        calls = f"""SELECT name, bytes, args FROM spans LEFT JOIN args USING (id)
+                    WHERE rank = {rank} AND regexp_matches(name, 'Put|Get|accum|Fetch|lock$|File')
+                    AND name NOT LIKE '%block'
                     ORDER BY start"""
         target = {"target": (rank + 1) % 3}
         assert [(n, b, json.loads(a or "{}")) for n, b, a in tuples(traffic.trace, calls)] == [

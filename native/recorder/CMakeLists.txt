@@ -35,7 +35,10 @@ endfunction()
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 list(FILTER sources EXCLUDE REGEX "/(shims|python|sched)/[^/]+$")
 add_recorder_library(longpole ${sources})
-target_include_directories(longpole SYSTEM PRIVATE "${nvidia_include}")
+# A build without isolation may have CUPTI's package but not the compiler's, which a toolkit has too.
+find_path(cuda_crt_include crt/host_defines.h HINTS "${nvidia_include}" ENV CUDA_HOME /usr/local/cuda
+          PATH_SUFFIXES include NO_DEFAULT_PATH NO_CACHE REQUIRED)
+target_include_directories(longpole SYSTEM PRIVATE "${nvidia_include}" "${cuda_crt_include}")
 # A source's calls into the core are on the hot path, and worth inlining.
 include(CheckIPOSupported)
 check_ipo_supported(RESULT has_link_time_optimiser LANGUAGES CXX)

@@ -15,7 +15,7 @@ from longpole.record.settings import KINDS, LONGEST_NS, Settings
 
 _HELP_TIMEOUT_S = 60
 _BEST_FORMAT_FIRST = ("rocpd", "json", "csv")
-_HONOURED = ("sources", "kinds", "delay", "duration", "paused")
+_HONOURED = ("sources", "kinds", "delay", "duration", "paused", "no_sched")
 _SOURCES = ("hip", "hsa", "roctx", "rccl")
 _USUAL_SOURCES = ("hip", "roctx", "rccl")  # it cannot leave out the HSA calls that nothing uses
 # Each flag, with the sources and the kinds that it serves. A fill is a kernel to this tool.
