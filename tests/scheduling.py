@@ -48,5 +48,10 @@ def on_path(trace, **choices):
     return {row["name"]: row["ns"] for row in trace.path(**choices).rows}
 
 
+def blocked_on_path(trace, **choices):
+    rows = trace.path(**choices).rows
+    return sum(row["ns"] if row["name"] == "blocked" else row.get("blocked_ns", 0) for row in rows)
+
+
 def finding(trace, kind):
     return next(each for each in trace.report().rows if each["kind"] == kind)

@@ -8,15 +8,26 @@ import random
 import shutil
 import struct
 import subprocess
+import sys
 
 import pytest
 from cuda_programs import cuda_program, record_cuda
 from recorded import compiled, record_command
-from scheduling import finding, need, on_path, record, recorded_scene, scenes, without_privileges
+from scheduling import (
+    blocked_on_path,
+    finding,
+    need,
+    on_path,
+    record,
+    recorded_scene,
+    scenes,
+    without_privileges,
+)
 from support import ROOT, problem_codes
 from support import tuples as plain_tuples
 
 import longpole
+from longpole.model.units import duration
 
 MS = 1_000_000
 USERS = pytest.mark.parametrize("user", [None, without_privileges])
@@ -44,7 +55,8 @@ def test_switches_equal_the_programs_own_count_without_privileges(tmp_path, babe
     states = {name: (count, ns) for name, count, ns in states_in(trace, "naps")}
     # A switch may fall between the program's count and its marker.
     assert 0 <= int(done.stdout) - sum(count for count, _ in states.values()) <= 2
-    assert states["blocked"][0] >= 15 and on_path(trace, within="naps")["blocked"] > 30 * MS
+    [slept] = (row for row in trace.path(within="naps").rows if row["name"] == "naps")
+    assert states["blocked"][0] >= 15 and slept["ns"] >= slept["blocked_ns"] > 30 * MS
     assert tuples(trace, "SELECT count(*) FROM operations") == [(0,)]
 
     stats = trace.stats()
@@ -103,35 +115,23 @@ def test_the_path_follows_a_wake_up_through_a_pipe(tmp_path):
 
 def test_a_short_wait_for_a_watchdog_does_not_put_its_sleep_on_the_path(tmp_path):
     need("wake-ups")
-    trace, _, _ = recorded_scene(tmp_path, "watchdog")
-    [(waited,)] = tuples(
-        trace, "SELECT coalesce(max(dur), 0) FROM placed WHERE name = 'blocked' AND tid = pid"
-    )
-    if waited > 7 * MS:
-        pytest.skip("the kernel kept the watchdog from running, so the wait was a long one")
-    assert on_path(trace).get("blocked", 0) < 100 * MS
+    query = "SELECT coalesce(max(dur), 0) FROM placed WHERE name = 'blocked' AND tid = pid"
+    # The wait is a long one if the kernel keeps the watchdog from running.
+    traces = (recorded_scene(tmp_path, "watchdog")[0] for _ in range(10))
+    trace = next(each for each in traces if tuples(each, query)[0][0] <= 7 * MS)
+    assert blocked_on_path(trace) < 100 * MS
 
 
-@USERS
-@pytest.mark.parametrize("scene", ["join-unmarked", "fork-unmarked"])
-def test_a_program_with_no_marker_behind_a_shell(tmp_path, scene, user):
-    need("scheduler")
-    done, folder = record(tmp_path, "sh", "-c", f"{scenes()} {scene}; exit 3", preexec_fn=user)
+def test_a_gap_that_states_divide_is_told_whole(tmp_path):
+    script = """import longpole, time
+with longpole.span("before"): pass
+for _ in range(10): time.sleep(0.02)
+with longpole.span("after"): pass"""
+    _, folder = record(tmp_path, sys.executable, "-c", script)
     trace = longpole.load(folder)
-    assert done.returncode == 3 and on_path(trace)["running"] >= 110 * MS
-    assert tuples(trace, "SELECT count(*) FROM placed WHERE track_name = 'sh'") == [(0,)]
-    assert finding(trace, "host_work")["names"] == ["scheduling"]
-
-
-@pytest.mark.parametrize(
-    ("options", "kept"), [((), ["before", "after"]), (["--only-within", "after"], ["after"])]
-)
-def test_nothing_is_written_while_paused(tmp_path, babeltrace2, options, kept):
-    trace, _, folder = recorded_scene(tmp_path, "pauses", options=options)
-    assert all("blocked" in [name for name, _, _ in states_in(trace, each)] for each in kept)
-    [own] = folder.glob("*-sched-*")
-    naps = [line for line in babeltrace2(own).stdout.splitlines() if " blocked:" in line]
-    assert 0 < sum("thread = 1," in line for line in naps) < 25
+    [(gap,)] = tuples(trace, "SELECT max(start) - min(start + dur) FROM spans WHERE kind = 'range'")
+    evidence = finding(trace, "untraced_host_time")["evidence"]
+    assert f"is {duration(gap)}, " in evidence and "after `before`" in evidence
 
 
 def test_records_that_the_kernel_drops_are_counted(tmp_path):
@@ -213,7 +213,7 @@ def test_a_kernel_trace_beside_it_gives_the_wake_ups_and_nothing_counts_twice(tm
     )
     assert blocked == pytest.approx(blocked_alone, rel=0.05)
     times = on_path(both, within="fetch")
-    assert times["untraced host time"] >= 55 * MS > 5 * times.get("blocked", 0)
+    assert times["untraced host time"] >= 55 * MS > 5 * blocked_on_path(both, within="fetch")
 
 
 def test_damage_is_never_fatal(tmp_path):

@@ -14,8 +14,9 @@ from longpole.analyses.result import Result
 from longpole.model.arrays import Column, Columns, Groups, sum_by
 from longpole.model.kinds import Cause, Kind, Side
 from longpole.model.problems import Problem
+from longpole.model.states import BLOCKED
 from longpole.model.units import duration, share
-from longpole.waits.contexts import GAPS
+from longpole.waits.contexts import GAPS, ROOT
 from longpole.waits.graph import Graph, Window
 
 GAP = "gap"
@@ -68,18 +69,25 @@ class CriticalPath:
         return int((self.by_context - self.long_by_context)[contexts].sum())
 
     def rows(self, by_rank: bool = True) -> list[dict[str, Any]]:
+        """A span keeps the time for which its thread sleeps in it, and says how much that is."""
         contexts, processes = self.graph.contexts, self.graph.store.processes
+        sleeps = contexts.is_part & contexts.in_state(BLOCKED) & (contexts.parent != ROOT)
         sums: Counter[tuple[str, str, int | None]] = Counter()
+        blocked: Counter[tuple[str, str, int | None]] = Counter()
         columns = (self.charges[name].tolist() for name in ("process", "context", "cause", "ns"))
         for process, context, cause, ns in zip(*columns, strict=True):
             rank = processes[process].rank if by_rank else None
-            if cause == Cause.SPAN:
-                sums[contexts.label(context), Kind(contexts.kind[context]).label, rank] += ns
-            else:
+            if cause != Cause.SPAN:
                 sums[Cause(cause).label, GAP, rank] += ns
-        ordered = sorted(sums.items(), key=lambda item: (-item[1], item[0]))
+                continue
+            owner = contexts.parent[context] if sleeps[context] else context
+            key = contexts.label(owner), Kind(contexts.kind[owner]).label, rank
+            sums[key] += ns
+            blocked[key] += ns * (owner != context)
         return [
-            {"name": n, "kind": kind, "rank": rank, "ns": ns} for (n, kind, rank), ns in ordered
+            {"name": key[0], "kind": key[1], "rank": key[2], "ns": ns}
+            | ({"blocked_ns": int(blocked[key])} if sleeps.any() else {})
+            for key, ns in sorted(sums.items(), key=lambda item: (-item[1], item[0]))
         ]
 
     def by_kind(self) -> dict[str, int]:
@@ -96,7 +104,9 @@ class CriticalPath:
         ]
         unexplained = self.by_kind().get(Cause.UNEXPLAINED_WAIT.label, 0)
         parts += [f"unexplained wait {duration(unexplained)}"] * (0 < 200 * unexplained < length)
-        return Note(", ".join(parts))
+        blocked = sum(row.get("blocked_ns", 0) for row in self.rows(by_rank=False))
+        asleep = f"; {share(blocked, length)} is blocked in those" * (200 * blocked >= length > 0)
+        return Note(", ".join(parts) + asleep)
 
     def inference_note(self) -> Note:
         if not self.inferred_ns:
@@ -110,6 +120,7 @@ class CriticalPath:
 def path(graph: Graph, window: Window, problems: Sequence[Problem]) -> Result:
     walked = CriticalPath.of(graph, window)
     rows = walked.rows()
+    states = ["blocked_ns"] * any("blocked_ns" in row for row in rows)
 
     def layout(most: int) -> list[Block]:
         heading = Heading(f"Critical path of {window.label}: {duration(window.length)}")
@@ -119,6 +130,7 @@ def path(graph: Graph, window: Window, problems: Sequence[Problem]) -> Result:
             *[Field("rank", "rank", str)] * (graph.totals.summary["totals"]["ranks"] > 1),
             Field("time", "ns", duration),
             Field("share", "ns", lambda ns: share(ns, window.length)),
+            *(Field("of it blocked", key, lambda ns: duration(ns) if ns else "") for key in states),
         ]
         if not rows:
             return [heading]
@@ -137,7 +149,7 @@ def path(graph: Graph, window: Window, problems: Sequence[Problem]) -> Result:
         "inferred_ns": walked.inferred_ns,
         "by_kind": walked.by_kind(),
     }
-    return Result(figures, ["name", "kind", "rank", "ns"], rows, problems, layout)
+    return Result(figures, ["name", "kind", "rank", "ns", *states], rows, problems, layout)
 
 
 def slack(graph: Graph, window: Window, problems: Sequence[Problem]) -> Result:

@@ -77,7 +77,7 @@ def stats(
             *(Field(time, f"{time}_ns", duration) for time in _SHOWN),
         ]
         # Every idle thread is blocked all along, which would top the table.
-        has_states = by == "name" and any(map(holds_states, totals.store.tracks))
+        has_states = by in ("name", "track") and any(map(holds_states, totals.store.tracks))
         shown = [row for row in rows if kind or not has_states or row["kind"] != "sched"]
         blocks += [Heading(f"By {by}"), top(fields, shown, most)]
         if len(shown) < len(rows):

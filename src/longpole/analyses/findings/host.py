@@ -16,7 +16,7 @@ from longpole.analyses.overhead import tracer_spans
 from longpole.analyses.replay import Edit, Stretches
 from longpole.model.arrays import Column, take
 from longpole.model.kinds import Cause, DeviceState, Kind, Role
-from longpole.model.states import RUNNABLE
+from longpole.model.states import RUNNABLE, holds_states
 from longpole.model.units import duration, plural
 from longpole.waits.contexts import ROOT
 
@@ -197,6 +197,33 @@ def host_work(scene: Scene) -> Iterator[Finding]:
         )
 
 
+def _state_tracks(scene: Scene) -> Column:
+    return np.array([holds_states(track) for track in scene.graph.store.tracks], bool)
+
+
+def _gap_around(scene: Scene, start: int, length: int) -> tuple[int, int]:
+    """A thread's states cut a gap between its spans to pieces. Gives the whole of it."""
+    graph, window, tracks = scene.graph, scene.window, scene.graph.store.tracks
+    bounding = selection.gather(
+        graph,
+        graph.spans(start, start + length, False),
+        lambda batch: (
+            (batch["end"] == start) | (batch["start"] == start) | (batch["start"] == start + length)
+        ),
+    )
+    threads = {(tracks[each].process, tracks[each].tid) for each in bounding["track"].tolist()}
+    is_own = np.array([(each.process, each.tid) in threads for each in tracks], bool)
+    is_own &= ~_state_tracks(scene)
+    if not is_own.any():
+        return start, length
+    first, last = window.start, window.end
+    for batch in graph.spans(window.start, window.end, False, ["id"]):
+        own = take(batch, is_own[batch["track"]])
+        first = int(own["end"][own["end"] <= start].max(initial=first))
+        last = int(own["start"][own["start"] >= start + length].min(initial=last))
+    return first, last - first
+
+
 def untraced_host_time(scene: Scene) -> Iterator[Finding]:
     graph, charges = scene.graph, scene.path.charges
     total = int(scene.path.long_by_context[ROOT])
@@ -209,8 +236,16 @@ def untraced_host_time(scene: Scene) -> Iterator[Finding]:
     )
     longest = gaps["longest"].argmax()
     start, length = int(gaps["longest_start"][longest]), int(gaps["longest"][longest])
-    before = selection.gather(graph, graph.spans(start, start), lambda batch: batch["end"] == start)
+    is_divided = (scene.contexts.is_part & (scene.contexts.parent == ROOT)).any()
+    if is_divided:
+        start, length = _gap_around(scene, start, length)
+    before = selection.gather(
+        graph,
+        graph.spans(start, start),
+        lambda batch: (batch["end"] == start) & ~_state_tracks(scene)[batch["track"]],
+    )
     after = f", after {quoted(graph.names[before['name'][0]])}" if len(before["name"]) else ""
+    which = "One" if is_divided else "The longest"
     advice = (
         "Mark that code with ranges (ROCTx, NVTX, record_function), or sample the CPU."
         if scene.contexts.on_host.any()
@@ -219,7 +254,7 @@ def untraced_host_time(scene: Scene) -> Iterator[Finding]:
     yield Finding(
         "untraced_host_time",
         f"{duration(total)} is untraced host time",
-        f"The longest stretch in no traced span is {duration(length)}, "
+        f"{which} stretch in no traced span is {duration(length)}, "
         f"{duration(start - graph.whole.start)} into the trace{after}.{parts.evidence()}",
         parts.advice() or advice,
         "it is halved",

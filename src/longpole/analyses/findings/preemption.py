@@ -16,6 +16,7 @@ from longpole.model.states import BLOCKED, OUTSIDER, RUNNABLE, holds_states, thr
 from longpole.model.units import duration, plural, share
 
 _MOST_ASKED = 2048
+_SWITCH_NS = 1000  # about what it costs a thread to have one recorded
 _LEAST_PERCENT, _LEAST_PERCENT_OFF_THE_PATH = 3, 15
 
 
@@ -124,6 +125,7 @@ def _finding(scene: Scene, runnable: Column, weights: Column, is_on_path: bool) 
 
     taker = _main_taker(scene, number, int(contexts.name[context]))
     others = int(np.count_nonzero(10 * by_thread >= ns)) - 1
+    switches = int(contexts.count[contexts.part_of == number].sum())
     evidence = [
         f"It could run but had no CPU for {scene.portion(ns)} of the critical path"
         if is_on_path
@@ -132,6 +134,8 @@ def _finding(scene: Scene, runnable: Column, weights: Column, is_on_path: bool) 
         f"{plural(others, 'other thread')} lost {duration(int(weights.sum()) - ns)}" * bool(others),
         "Others wait meanwhile, but not in a way that is followed, so the saving may be larger"
         * (not is_on_path),
+        "It switches so often that recording each switch slows it; compare with --no-sched"
+        * (holds_states(track) and _SWITCH_NS * switches > scene.graph.whole.length // 20),
     ]
     return Finding(
         "preempted",

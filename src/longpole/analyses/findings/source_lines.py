@@ -15,6 +15,7 @@ from longpole.model.kinds import Kind
 from longpole.model.units import share
 
 _MOST_ASKED = 4096
+_LEAST_PERCENT = 10
 _OF_NO_ONE_CALL = ("launch_bound", "together", "preempted")
 
 
@@ -28,19 +29,21 @@ def _subjects(scene: Scene, finding: Finding) -> Column:
     return subjects & (finding.kind not in _OF_NO_ONE_CALL)
 
 
-def _some_spans(scene: Scene, subjects: Sequence[Column]) -> list[Column]:
-    """The ids of the last few thousand spans in each set of contexts."""
+def _some_spans(scene: Scene, findings: Sequence[Finding]) -> list[Column]:
+    """The ids of the last few thousand spans that each is about."""
+    subjects = [_subjects(scene, finding) for finding in findings]
     found = [np.empty(0, np.int64) for _ in subjects]
     sweep = _core.SlackSweep(scene.graph.native, scene.window)
     while len((batch := sweep.next())["span"]):
         for index, chosen in enumerate(subjects):
-            own = batch["span"][chosen[batch["context"]]]
+            counts = (batch["slack"] == 0) | (findings[index].kind != "time_in_mpi")
+            own = batch["span"][chosen[batch["context"]] & counts]
             found[index] = np.append(found[index], own)[:_MOST_ASKED]
     return found
 
 
 def _sources(scene: Scene, ids: Column) -> dict[int, tuple[str, int]]:
-    """By span, the line that called or launched it, and its duration."""
+    """By span, the line that called or launched it or else "", and its duration."""
     from longpole.store.argument_lookup import ArgumentLookup  # late: it brings DuckDB
 
     graph, window = scene.graph, scene.window
@@ -66,21 +69,24 @@ def _sources(scene: Scene, ids: Column) -> dict[int, tuple[str, int]]:
     for ns, span, process, correlation in zip(
         spans["dur"].tolist(), *(c.tolist() for c in columns), strict=True
     ):
-        if line := lines.get(span) or (correlation and lines.get((process, correlation))):
-            sources[span] = line, ns
+        launcher = lines.get((process, correlation), "") if correlation else ""
+        sources[span] = lines.get(span, launcher), ns
     return sources
 
 
 def add_source_lines(scene: Scene, findings: Sequence[Finding]) -> None:
     if not findings or not any(each.get("stacks") for each in scene.graph.store.manifest.sources):
         return
-    spans = _some_spans(scene, [_subjects(scene, finding) for finding in findings])
+    spans = _some_spans(scene, findings)
     sources = _sources(scene, np.concatenate(spans))
     for finding, ids in zip(findings, spans, strict=True):
         times: Counter[str] = Counter()
         for line, ns in (sources[span] for span in ids.tolist() if span in sources):
             times[line] += ns
+        total = times.total()
+        times.pop("", None)
         for line, ns in times.most_common(1):
-            finding.source = line
-            part = "It" if ns == times.total() else f"{share(ns, times.total())} of it"
-            finding.evidence += f" {part} comes from {quoted(line)}."
+            if 100 * ns >= _LEAST_PERCENT * total:
+                finding.source = line
+                part = "It" if ns == total else f"{share(ns, total)} of it"
+                finding.evidence += f" {part} comes from {quoted(line)}."
