@@ -55,7 +55,7 @@ def counted_by_babeltrace(folder: Path) -> int:
 def kept_and_lost(folder: Path) -> tuple[int, int]:
     stats = json.loads(output_of(*LONGPOLE, "stats", folder, "--json"))
     lost = sum(each["count"] for each in stats["problems"] if each["code"] == "discarded_events")
-    return stats["totals"]["spans"], lost
+    return sum(row["count"] for row in stats["rows"] if row["kind"] == "range"), lost
 
 
 @contextmanager

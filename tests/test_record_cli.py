@@ -412,6 +412,7 @@ def test_an_install_path_that_ld_preload_cannot_hold(tmp_path, puppet):
     package, unneeded = Path(longpole.__file__).parent, ("_core*", "readers", "writers", "lib")
     shutil.copytree(package, site / "longpole", ignore=shutil.ignore_patterns(*unneeded))
     shutil.copytree(library_folder(), site / "longpole" / "lib")
+    shutil.copy(longpole._markers.__file__, site / "longpole")
     python, *words = record_command(tmp_path / "run", puppet, "range=a")
     env = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache"), "PYTHONPATH": ""}
     done = subprocess.run([python, "-S", *words], cwd=site, env=env, capture_output=True)

@@ -64,7 +64,7 @@ def test_its_database_is_imported_reported_and_converted(through_tool, samples, 
     with closing(sqlite3.connect(database)) as connection:
         expected = connection.execute("SELECT count(*), sum(duration) FROM kernels").fetchone()
     command = ["sh", "-c", 'test -z "$LD_PRELOAD$ROCPROF_OUTPUT_FILE_NAME" && exit 5']
-    env = {"REPLAY": database.parent, "ROCPROF_OUTPUT_FILE_NAME": "out"}
+    env = {"REPLAY": database.parent, "ROCPROF_OUTPUT_FILE_NAME": "out", "COLUMNS": 100}
     done, folder = through_tool("7", *command, options="--to perfetto", env=env, report=True)
     assert done.returncode == 5
     assert json.loads(done.stdout) == USUAL | {"rccl_trace": True, "output_format": ["rocpd"]}

@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "core/metadata_head.hpp"
+
 namespace longpole::recorder {
 namespace {
 
@@ -19,26 +21,6 @@ constexpr const char* kFormFields[] = {
     "u16 track; u32 duration; u16 name_id; u32 correlation; u32 bytes;",
     "u32 track; u64 duration; u32 name_id; i64 correlation; i64 bytes; u32 args_id; u32 node; "
     "string args;"};
-
-constexpr std::string_view kTypes = R"(/* CTF 1.8 */
-
-typealias integer { size = 8; align = 8; signed = 0; } := u8;
-typealias integer { size = 16; align = 8; signed = 0; } := u16;
-typealias integer { size = 32; align = 8; signed = 0; } := u32;
-typealias integer { size = 64; align = 8; signed = 0; } := u64;
-typealias integer { size = 8; align = 8; signed = 1; } := i8;
-typealias integer { size = 32; align = 8; signed = 1; } := i32;
-typealias integer { size = 64; align = 8; signed = 1; } := i64;
-typealias floating_point { exp_dig = 11; mant_dig = 53; align = 8; } := f64;
-
-trace {
-	major = 1;
-	minor = 8;
-	byte_order = le;
-	packet.header := struct { u32 magic; u32 stream_id; };
-};
-
-)";
 
 // A packet has no times of its own, since it must be valid before they are known.
 constexpr std::string_view kStreams = R"(
@@ -142,13 +124,9 @@ std::string events_text() {
 }  // namespace
 
 std::string metadata_text(Time boot_at_epoch, Time keep_last) {
-  std::string text(kTypes);
-  text += "env {\n\ttracer_name = \"longpole\";\n\tlongpole_layout = 1;\n\trecorder = 1;\n";
-  text += "\ttime_base = \"epoch\";\n\tboot_at_epoch_ns = " + std::to_string(boot_at_epoch) + ";\n";
-  if (keep_last > 0) text += "\tkeep_last_ns = " + std::to_string(keep_last) + ";\n";
-  text += "};\n\nclock {\n\tname = boot;\n\tfreq = 1000000000;\n\tabsolute = true;\n";
-  text += "\toffset_s = " + std::to_string(boot_at_epoch / kSecond) + ";\n";
-  text += "\toffset = " + std::to_string(boot_at_epoch % kSecond) + ";\n};\n";
+  const std::string text =
+      metadata_head("\tlongpole_layout = 1;\n\trecorder = 1;\n\ttime_base = \"epoch\";\n",
+                    boot_at_epoch, keep_last);
   return text + std::string(kStreams) + events_text() + messages_text();
 }
 

@@ -7,26 +7,12 @@
 #include <cerrno>
 #include <cstring>
 
+#include "core/metadata_head.hpp"
+
 namespace longpole::recorder::sched {
 namespace {
 
 constexpr int kFilesAFlight = 4;
-
-constexpr std::string_view kTypes = R"(/* CTF 1.8 */
-
-typealias integer { size = 8; align = 8; signed = 0; } := u8;
-typealias integer { size = 16; align = 8; signed = 0; } := u16;
-typealias integer { size = 32; align = 8; signed = 0; } := u32;
-typealias integer { size = 64; align = 8; signed = 0; } := u64;
-
-trace {
-	major = 1;
-	minor = 8;
-	byte_order = le;
-	packet.header := struct { u32 magic; u32 stream_id; };
-};
-
-)";
 
 constexpr std::string_view kStream = R"(
 typealias integer { size = 64; align = 8; signed = 0; map = clock.boot.value; } := time64;
@@ -49,13 +35,8 @@ std::string host_name() {
 }
 
 std::string metadata(Time boot_at_epoch, Time keep_last) {
-  std::string text(kTypes);
-  text += "env {\n\ttracer_name = \"longpole\";\n\tscheduler = 1;\n\thostname = \"" + host_name();
-  text += "\";\n\tboot_at_epoch_ns = " + std::to_string(boot_at_epoch) + ";\n";
-  if (keep_last > 0) text += "\tkeep_last_ns = " + std::to_string(keep_last) + ";\n";
-  text += "};\n\nclock {\n\tname = boot;\n\tfreq = 1000000000;\n\tabsolute = true;\n";
-  text += "\toffset_s = " + std::to_string(boot_at_epoch / kSecond) + ";\n";
-  text += "\toffset = " + std::to_string(boot_at_epoch % kSecond) + ";\n};\n";
+  const std::string environment = "\tscheduler = 1;\n\thostname = \"" + host_name() + "\";\n";
+  std::string text = metadata_head(environment, boot_at_epoch, keep_last);
   text += kStream;
   const auto declare = [&](int id, std::initializer_list<const char*> names, const char* fields) {
     for (const char* name : names) {

@@ -1,4 +1,4 @@
-"""Where a store keeps its wait graph. Light to import: every command shows the graph's problems."""
+"""Where a store keeps its wait graph. Light to import, as even `stats` looks for its problems."""
 
 from pathlib import Path
 
