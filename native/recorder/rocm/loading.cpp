@@ -1,14 +1,12 @@
 // Sees ROCm's libraries arrive. Only here, inside the program, is it known which ROCm it uses.
 
-#include "openmp/loading.hpp"
+#include "rocm/loading.hpp"
 
-#include <link.h>
 #include <strings.h>
 
 #include <cstring>
 
 #include "core/recorder.hpp"
-#include "mpi/source.hpp"
 #include "rocm/libraries.hpp"
 #include "rocm/roctx.hpp"
 
@@ -81,24 +79,6 @@ void note_hip_runtime(const char* path) {
                                    "ROCm 6.2 or later");
 }
 
-struct Starting {
-  uintptr_t address;
-  const char* path;
-};
-
-// A sanitizer's own library starts this way too, before it can serve instrumented code.
-#define LONGPOLE_UNSANITIZED __attribute__((no_sanitize("address", "thread", "undefined")))
-
-LONGPOLE_UNSANITIZED int find_starting(dl_phdr_info* library, size_t, void* untyped) {
-  Starting& starting = *static_cast<Starting*>(untyped);
-  for (int index = 0; index < library->dlpi_phnum; ++index) {
-    const auto& segment = library->dlpi_phdr[index];
-    const uintptr_t within = starting.address - library->dlpi_addr - segment.p_vaddr;
-    if (segment.p_type == PT_LOAD && within < segment.p_memsz) starting.path = library->dlpi_name;
-  }
-  return starting.path != nullptr;
-}
-
 }  // namespace
 
 // Each runtime hands its functions to rocprofiler-register with this.
@@ -118,16 +98,10 @@ LONGPOLE_EXPORT int rocprofiler_register_library_api_table(const char* name, voi
   return reinterpret_cast<Register>(real)(name, import, version, tables, count, id);
 }
 
-// The C library's start-up code calls this from every shared library, before its constructors. A
-// wrapper of dlopen would tell as much, but would change where the program's libraries are sought.
-LONGPOLE_EXPORT LONGPOLE_UNSANITIZED void __gmon_start__() {
-  Starting starting{reinterpret_cast<uintptr_t>(__builtin_return_address(0)), nullptr};
-  if (!dl_iterate_phdr(find_starting, &starting)) return;
-  openmp::note_starting_module(starting.path, __builtin_return_address(0));
-  const char* file = basename(starting.path);
-  if (strstr(file, "libroctx64") || strstr(file, "sdk-roctx")) note_roctx_library(starting.path);
-  if (strstr(file, "mpi")) mpi::look_for_library();
-  if (strstr(file, "libamdhip64") == file) note_hip_runtime(starting.path);
+void note_starting_library(const char* path) {
+  const char* file = basename(path);
+  if (strstr(file, "libroctx64") || strstr(file, "sdk-roctx")) note_roctx_library(path);
+  if (strstr(file, "libamdhip64") == file) note_hip_runtime(path);
 }
 
 }  // namespace longpole::recorder::rocm
