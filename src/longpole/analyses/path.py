@@ -84,9 +84,10 @@ class CriticalPath:
             key = contexts.label(owner), Kind(contexts.kind[owner]).label, rank
             sums[key] += ns
             blocked[key] += ns * (owner != context)
+        has_sleeps = sleeps.any()
         return [
             {"name": key[0], "kind": key[1], "rank": key[2], "ns": ns}
-            | ({"blocked_ns": int(blocked[key])} if sleeps.any() else {})
+            | ({"blocked_ns": int(blocked[key])} if has_sleeps else {})
             for key, ns in sorted(sums.items(), key=lambda item: (-item[1], item[0]))
         ]
 
@@ -98,11 +99,9 @@ class CriticalPath:
         return dict(sums.most_common())
 
     def kinds_note(self) -> Note:
-        length = self.window.length
-        parts = [
-            f"{k} {share(ns, length)}" for k, ns in self.by_kind().items() if 200 * ns >= length
-        ]
-        unexplained = self.by_kind().get(Cause.UNEXPLAINED_WAIT.label, 0)
+        length, kinds = self.window.length, self.by_kind()
+        parts = [f"{k} {share(ns, length)}" for k, ns in kinds.items() if 200 * ns >= length]
+        unexplained = kinds.get(Cause.UNEXPLAINED_WAIT.label, 0)
         parts += [f"unexplained wait {duration(unexplained)}"] * (0 < 200 * unexplained < length)
         blocked = sum(row.get("blocked_ns", 0) for row in self.rows(by_rank=False))
         asleep = f"; {share(blocked, length)} is blocked in those" * (200 * blocked >= length > 0)
