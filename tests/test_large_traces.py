@@ -39,7 +39,6 @@ def test_spilling_and_partitions_change_no_answer(tmp_path, monkeypatch, ranks):
     monkeypatch.setattr(intake, "BLOCK_ROWS", 50)
     monkeypatch.setattr(draining, "ROW_GROUP_ROWS", 150)
     monkeypatch.setattr(link, "LOOKAHEAD_ROWS", 512)
-    monkeypatch.setattr(link, "PIPED_ROWS", 0)
     monkeypatch.setattr(link, "WORKERS", 4)
     trace = longpole.import_trace(folder, store=tmp_path / "store")
     assert len(list(trace.store_path.glob("spans/*/*.parquet"))) > 6
@@ -100,9 +99,8 @@ def test_work_finds_its_call_among_many_threads_whatever_the_ids(
     assert sorted(tuples(load_records(records), query)) == sorted(expected)
 
 
-def test_a_full_disk_on_the_second_core_stops_linking_and_loses_nothing(tmp_path, monkeypatch):
+def test_a_full_disk_stops_linking_and_loses_nothing(tmp_path, monkeypatch):
     path = kineto.write(tmp_path / "trace.json", kineto.steps(3000))
-    monkeypatch.setattr(link, "PIPED_ROWS", 0)
     monkeypatch.setattr(link, "WORKERS", 2)
     monkeypatch.setattr(link, "_POINTS_HELD", 1 << 13)
     monkeypatch.setattr(packed, "LEAST_ROWS", 1)

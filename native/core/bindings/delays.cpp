@@ -28,9 +28,9 @@ nb::dict sweep(const Graph& graph, int32_t tape, const nb::dict& given, const nb
   auto [tree, activities] = unlocked([&] {
     TapeReader reader = graph.reader();
     for (const TapeBlock& block : graph.blocks_in(tape, horizon, kNever) | std::views::reverse) {
-      for (const Point& point : reader.read(block) | std::views::reverse) {
+      reader.each_point<Direction::BACKWARD>(block, [&](const Point& point) {
         stretch_sweep.visit(point), activity_sweep.visit(point);
-      }
+      });
     }
     return std::pair(stretch_sweep.finish(), activity_sweep.finish());
   });

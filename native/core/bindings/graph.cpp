@@ -21,27 +21,41 @@ Window to_window(const Graph& graph, nb::handle window) {
 
 namespace {
 
-Shard to_shard(nb::handle given) {
-  const auto unpack = [from = nb::object(given[1])](const TapeBlock& block) {
-    nb::gil_scoped_acquire acquire;
-    const nb::object found = from(block.offset, block.packed_bytes, block.bytes);
-    // An array takes the interpreter's lock by itself when it goes.
-    const auto arrays = std::make_shared<std::vector<nb::ndarray<nb::ro>>>();
-    const auto view = [&]<class Type>(nb::handle array, std::span<const Type>& values) {
-      const auto own = nb::cast<InArray<Type>>(array);
-      arrays->emplace_back(own);
-      values = {own.data(), own.size()};
-    };
-    BlockInput input{.owner = arrays};
-    view(found[0], input.bytes);
-    for (const nb::handle columns : nb::object(found[1])) {
-      SpanColumns& rows = input.rows.emplace_back();
+BlockInput to_input(nb::handle found) {
+  // An array takes the interpreter's lock by itself when it goes.
+  const auto arrays = std::make_shared<std::vector<nb::ndarray<nb::ro>>>();
+  const auto view = [&]<class Type>(nb::handle array, std::span<const Type>& values) {
+    const auto own = nb::cast<InArray<Type>>(array);
+    arrays->emplace_back(own);
+    values = {own.data(), own.size()};
+  };
+  BlockInput input{.owner = arrays};
+  view(found[0], input.bytes);
+  for (const nb::handle pieces : nb::object(found[1])) {
+    std::vector<SpanColumns>& own = input.rows.emplace_back();
+    for (const nb::handle columns : pieces) {
+      SpanColumns& rows = own.emplace_back();
       view(columns["id"], rows.id), view(columns["start"], rows.start);
       view(columns["dur"], rows.dur);
     }
-    return input;
+  }
+  return input;
+}
+
+Shard to_shard(nb::handle given) {
+  const auto fetch = [begin = nb::object(given[1])](const TapeBlock& block) -> Fetching {
+    nb::gil_scoped_acquire acquire;
+    const std::shared_ptr<PyObject> future(
+        begin(block.offset, block.packed_bytes, block.bytes).release().ptr(), [](PyObject* own) {
+          nb::gil_scoped_acquire acquire;
+          Py_DECREF(own);
+        });
+    return [future] {
+      nb::gil_scoped_acquire acquire;
+      return to_input(nb::handle(future.get()).attr("result")());
+    };
   };
-  return {std::make_shared<File>(File::open(nb::cast<std::string>(given[0]))), unpack,
+  return {std::make_shared<File>(File::open(nb::cast<std::string>(given[0]))), fetch,
           to_vector<uint8_t>(given[2]), to_vector<int32_t>(given[3]), nb::cast<int32_t>(given[4])};
 }
 

@@ -91,18 +91,17 @@ void open_scribe(Scribe* self, const std::string& path, const nb::dict& rules, n
              to_packing(clock_of, keep));
 }
 
-nb::object link(Scribe& scribe, int32_t tape, int64_t block_points, bool has_second_core,
-                const nb::list& processes) {
+nb::object link(Scribe& scribe, int32_t tape, int64_t block_points, const nb::list& processes) {
   HeldColumns held;
   std::vector<ProcessInput> inputs;
   for (const nb::handle process : processes) inputs.push_back(process_input(process, held));
-  return to_array(unlocked(
-      [&] { return link_tape(scribe, tape, block_points, has_second_core, std::move(inputs)); }));
+  return to_array(
+      unlocked([&] { return link_tape(scribe, tape, block_points, std::move(inputs)); }));
 }
 
 nb::dict finish(Scribe& scribe) {
   nb::dict result;
-  result["blocks"] = to_columns(scribe.writer.finish());
+  result["blocks"] = to_columns(scribe.tape.finish());
   result["contexts"] = to_columns(scribe.contexts);
   result["refuted"] = to_array(scribe.refuted);
   result["last_spans"] = to_array(scribe.last_spans);
@@ -127,6 +126,7 @@ void bind_link(nb::module_& module) {
       .def("link", link)
       .def("count_contexts", [](const Scribe& self) { return self.contexts.size(); })
       .def("finish", finish);
+  module.attr("PAGE_POINTS") = kPagePoints;
   module.def("merge_contexts", merge_contexts);
 }
 

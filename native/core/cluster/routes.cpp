@@ -45,7 +45,7 @@ std::vector<Route> routes_of(const Graph& graph, const Window& window, Side from
   TapeReader reader = graph.reader();
   for (const TapeBlock& block : graph.blocks) {
     if (block.last < window.start || block.first > window.end + kLongestLead) continue;
-    for (const Point& point : reader.read(block)) {
+    reader.each_point(block, [&](const Point& point) {
       Route& own = by_slot[point.own_slot()];
       if (!point.edges().empty() || point.since == kNoPredecessor || point.is_device_start()) {
         own = route_behind(graph, point, by_slot);
@@ -55,7 +55,7 @@ std::vector<Route> routes_of(const Graph& graph, const Window& window, Side from
       for (const Export& to : point.exports()) {
         if (to.is_last) keep(own, to.junction);
       }
-    }
+    });
   }
   return routes;
 }

@@ -88,9 +88,9 @@ std::vector<BlockedTime> blocked_time(const Graph& graph, Time start, Time end, 
   TapeReader reader = graph.reader();
   for (int32_t tape = 0; tape < graph.tapes; ++tape) {
     for (const TapeBlock& block : graph.blocks_in(tape, start, reach) | std::views::reverse) {
-      for (const Point& point : reader.read(block) | std::views::reverse) {
+      reader.each_point<Direction::BACKWARD>(block, [&](const Point& point) {
         if (point.time >= start && point.time <= reach) sweep.visit(point);
-      }
+      });
     }
   }
   return sweep.finish();

@@ -52,8 +52,8 @@ DeviceUse device_use(const Graph& graph, Time start, Time end,
   TapeReader reader = graph.reader();
   for (const TapeBlock& block : graph.blocks) {
     if (block.reach <= start || block.first > end) continue;
-    for (const Point& point : reader.read(block)) {
-      if (!point.is_device_start() || point.time > end) continue;
+    reader.each_point(block, [&](const Point& point) {
+      if (!point.is_device_start() || point.time > end) return;
       Device& device = devices.at(device_of.at(point.track));
       device.charge_busy(point.time);
       if (device.now < point.time) charge_idle(graph, point, device);
@@ -62,7 +62,7 @@ DeviceUse device_use(const Graph& graph, Time start, Time end,
       const Time inside =
           std::min(point.time + point.extras->duration, end) - std::max(point.time, start);
       if (inside >= 0) use.time[point.context] += inside, ++use.count[point.context];
-    }
+    });
   }
   for (Device& device : devices) {
     device.charge_busy(end);

@@ -44,6 +44,14 @@ struct Binding {
   bool is_origin = false;
 };
 
+// How much longer than is typical GPU work starts after the sources of its `work_edges`.
+struct WorkLateness {
+  Time launch, before;
+
+  bool launch_binds() const { return launch <= before; }
+  bool is_explained() const { return std::min(launch, before) <= kLongestLatency; }
+};
+
 struct Graph {
   std::vector<Shard> shards;
   std::vector<TapeBlock> blocks;    // tape after tape
@@ -53,7 +61,7 @@ struct Graph {
   int32_t tapes = 0;
   int32_t slots = 0;
   int32_t contexts = 0;
-  int32_t blocks_ahead = 0;                      // that a reader may be decoding
+  int32_t blocks_ahead = 0;                      // that a reader may be fetching
   mutable std::atomic<int64_t> points_read = 0;  // by all readers, to show progress by
 
   TapeReader reader(bool with_inferred = true) const { return {*this, with_inferred}; }
@@ -69,6 +77,13 @@ struct Graph {
 
   Time typical_lag(const Point& point, const Edge& edge) const {
     return typical_lags[process_of[point.track] * kEdgeKinds + static_cast<int>(edge.kind)];
+  }
+
+  // What `bind` goes by for such a start.
+  WorkLateness lateness(const Point& start, Source launch, Source before) const {
+    const Time* lags = typical_lags.data() + process_of.data()[start.track] * kEdgeKinds;
+    return {start.time - launch.time - lags[static_cast<int>(EdgeKind::LAUNCH)],
+            start.time - before.time - lags[static_cast<int>(EdgeKind::STREAM)]};
   }
 
   Binding bind(const Point& point) const {

@@ -82,7 +82,7 @@ EdgeSweep::EdgeSweep(const Graph& graph)
 std::vector<EdgeRow> EdgeSweep::next() {
   std::vector<EdgeRow> rows;
   for (; !blocks_.empty() && rows.size() < kBatchRows; blocks_ = blocks_.subspan(1)) {
-    for (const Point& point : reader_.read(blocks_.front())) {
+    reader_.each_point(blocks_.front(), [&](const Point& point) {
       const Edge* bound = point.edges().empty() ? nullptr : graph_.bind(point).edge;
       for (const Edge& edge : point.edges()) {
         const Held source =
@@ -92,7 +92,7 @@ std::vector<EdgeRow> EdgeSweep::next() {
       }
       held_[point.own_slot()] = {point.span, point.time};
       if (point.out != kNoSlot) held_[point.out] = {point.span, point.time};
-    }
+    });
   }
   return rows;
 }

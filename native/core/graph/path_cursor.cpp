@@ -9,17 +9,37 @@ constexpr int64_t kMostIdleHops = 1 << 16;
 }  // namespace
 
 void PathCursor::seek(int32_t tape, Time time) {
-  tape_ = tape, points_ = {};
+  tape_ = tape, pages_ = {}, points_ = {};
   blocks_ = graph_.blocks_in(tape, window_.start, time);
-  if (blocks_.empty()) return;
-  const auto points = readers_[tape].read(blocks_.back());
-  points_ = {points.begin(), std::ranges::upper_bound(points, time, {}, &Point::time)};
-  blocks_ = blocks_.first(blocks_.size() - 1);
+  if (!open_earlier(kLongAgo)) return;
+  pages_ = {pages_.begin(),
+            std::ranges::upper_bound(pages_, time, {}, &tape_format::PageHead::first)};
+  read_earlier(kLongAgo);
+  points_ = {points_.begin(), std::ranges::upper_bound(points_, time, {}, &Point::time)};
 }
 
-void PathCursor::read_earlier() {
-  points_ = readers_[tape_].read(blocks_.back());
+// Says whether a page is left, in a block that reaches `earliest`.
+bool PathCursor::open_earlier(Time earliest) {
+  if (!pages_.empty()) return true;
+  if (blocks_.empty() || blocks_.back().last < earliest) return false;
+  pages_ = readers_[tape_].open(blocks_.back());
   blocks_ = blocks_.first(blocks_.size() - 1);
+  return true;
+}
+
+bool PathCursor::read_earlier(Time earliest) {
+  if (!open_earlier(earliest)) return false;
+  pages_ = pages_.first(pages_.size() - 1);
+  points_ = readers_[tape_].read(pages_.size());
+  return true;
+}
+
+int32_t PathCursor::cross_pages(int32_t slot) {
+  while (slot != kNoSlot && open_earlier(kLongAgo) && pages_.back().ports == 0) {
+    slot = cross_(readers_[tape_], pages_.size() - 1, pages_.back().points, slot);
+    pages_ = pages_.first(pages_.size() - 1);
+  }
+  return slot;
 }
 
 template <class Fits>
@@ -31,8 +51,7 @@ const Point* PathCursor::find(Time earliest, Fits fits) {
       if (point.time < earliest) return nullptr;
       if (fits(point)) return &point;
     }
-    if (blocks_.empty() || blocks_.back().last < earliest) return nullptr;
-    read_earlier();
+    if (!read_earlier(earliest)) return nullptr;
   }
 }
 
@@ -74,8 +93,8 @@ const Point* PathCursor::go_back(const Point& point, const Edge* edge) {
     const Import& from = *edge->import;
     return go_to_junction(from.junction, from.process, point.junction_time(*edge));
   }
-  const int32_t slot = edge ? edge->slot : point.own_slot();
-  for (;; read_earlier()) {
+  int32_t slot = edge ? edge->slot : point.own_slot();
+  for (;;) {
     const Filled* filled = readers_[tape_].filled().data();
     for (size_t place = points_.size(); place-- > 0;) {
       if (filled[place].own != slot && filled[place].out != slot) continue;
@@ -83,7 +102,8 @@ const Point* PathCursor::go_back(const Point& point, const Edge* edge) {
       points_ = points_.first(place);
       return found;
     }
-    if (blocks_.empty()) return points_ = {}, nullptr;
+    if (cross_) slot = cross_pages(slot);
+    if (slot == kNoSlot || !read_earlier(kLongAgo)) return points_ = {}, nullptr;
   }
 }
 

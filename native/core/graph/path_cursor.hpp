@@ -22,18 +22,28 @@ class PathCursor {
   // Along an edge of the current point, or with none to its own predecessor.
   const Point* go_back(const Point& point, const Edge* edge);
 
+  // Follows the path through a whole page, from what last fills a slot there. Gives the slot in
+  // which it goes on before the page, or kNoSlot if it ends.
+  using CrossPage = std::function<int32_t(TapeReader&, size_t page, size_t points, int32_t slot)>;
+  // From now on, `go_back` leaves to this the pages that meet no other tape.
+  void cross_pages_by(CrossPage cross) { cross_ = std::move(cross); }
+
  private:
   void seek(int32_t tape, Time time);
-  void read_earlier();
+  bool open_earlier(Time earliest);
+  bool read_earlier(Time earliest);
+  [[gnu::noinline]] int32_t cross_pages(int32_t slot);
   template <class Fits>
   const Point* find(Time earliest, Fits fits);
 
   const Graph& graph_;
   const Window& window_;
   std::vector<TapeReader> readers_;
+  CrossPage cross_;
   int32_t tape_ = 0;
   // What lies before the cursor on its tape.
   std::span<const TapeBlock> blocks_;
+  std::span<const tape_format::PageHead> pages_;
   std::span<const Point> points_;
   Time earliest_hop_ = kNever;
   int64_t idle_hops_ = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <span>
 
 #include "model/rows.hpp"
@@ -10,6 +11,8 @@ namespace longpole {
 // thread's latest point is in the slot numbered as its track. So a sweep in either direction
 // needs memory for the work in flight, and none for the length of the trace.
 constexpr int32_t kNoSlot = -1;
+// From one slot that is no track's to the next of its sort.
+constexpr int32_t kSlotStep = 2;
 // A context is a call path. The first are no spans: the root, and two gaps that can be scaled.
 constexpr int32_t kUntraced = 0, kLaunchDelay = 1, kUnexplained = 2, kGapContexts = 3;
 constexpr Time kNoPredecessor = -1;
@@ -44,6 +47,22 @@ struct Edge {
   const Import* import = nullptr;  // its source, in place of a slot
 };
 
+// A point that an edge starts from.
+struct Source {
+  Time time = 0;
+  int32_t slot = kNoSlot;
+
+  Edge edge_to(Time target, EdgeKind kind, Evidence evidence) const {
+    return {.gap = target - time, .slot = slot, .kind = kind, .evidence = evidence};
+  }
+};
+
+// Of GPU work that follows its recorded launch, and the end of the work before it in its stream.
+inline std::array<Edge, 2> work_edges(Time start, Source launch, Source before) {
+  return {launch.edge_to(start, EdgeKind::LAUNCH, Evidence::RECORDED),
+          before.edge_to(start, EdgeKind::STREAM, Evidence::IMPLIED)};
+}
+
 // Time just before a point that has a context of its own, such as pre-emption. It lies after all of
 // the point's sources.
 struct Part {
@@ -61,6 +80,8 @@ struct Extras {
   std::span<const Export> exports;
 };
 
+inline constexpr Extras kNoExtras;
+
 // It fills one cache line, since sweeps over a long run are bound by memory.
 struct alignas(64) Point {
   Time time;
@@ -73,8 +94,8 @@ struct alignas(64) Point {
   int32_t context;  // what ran just before this point
   int32_t out;
   int32_t block;
-  uint16_t place;  // in its block
-  Side side;
+  uint32_t place : 24;  // in its block
+  Side side : 5;
   bool on_device : 1;  // or a join, which is INSIDE and has no predecessor of its own
   // On a thread: the call only waits, so a long remainder is unexplained. On a device: the launch
   // was not traced, so a late start is the host's doing.
@@ -84,7 +105,7 @@ struct alignas(64) Point {
   std::span<const Edge> edges() const { return {first_edge, static_cast<size_t>(edge_count)}; }
   std::span<const Part> parts() const { return extras->parts; }
   std::span<const Export> exports() const { return extras->exports; }
-  int64_t ordinal() const { return int64_t{block} << 16 | place; }
+  int64_t ordinal() const { return int64_t{block} << 24 | place; }
   int32_t own_slot() const { return on_device ? out : track; }
   bool is_device_start() const { return on_device && side == Side::START; }
   Time junction_time(const Edge& edge) const { return time - edge.gap + edge.import->lead; }

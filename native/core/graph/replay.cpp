@@ -32,7 +32,9 @@ void Replay::advance(Time until, Changes changes) {
 
 [[gnu::flatten]] void Replay::sweep(Time until) {
   const auto ready = [this](const Point& point) { return is_ready(point); };
-  while (tapes_.step(until, ready, [this](const Point& point) { visit(point); })) continue;
+  const auto take = [this](const Point& point) { visit(point); };
+  const auto take_page = [this](TapeReader& reader, size_t page) { visit_page(reader, page); };
+  while (tapes_.step(until, ready, take, take_page)) continue;
 }
 
 bool Replay::is_ready(const Point& point) {
@@ -92,6 +94,14 @@ void Replay::visit(const Point& point) {
     if (own[0] - early >= ends_[0]) ending_track_ = point.track;
     each([&](size_t s) { ends_[s] = std::max(ends_[s], own[s] - early); });
   }
+}
+
+[[gnu::noinline, gnu::flatten]] void Replay::visit_apart(const Point& point) { visit(point); }
+
+[[gnu::noinline, gnu::flatten]] void Replay::grow_apart(int32_t track, int32_t slot,
+                                                        int32_t context, Time end, Time length) {
+  process_ = graph_.process_of[track];
+  grow(shifts(slot), context, end, length);
 }
 
 [[gnu::noinline]] void Replay::condense_outputs(const Point& point) {
@@ -155,7 +165,8 @@ void Replay::visit_waiting(const Point& point) {
   }
   if (keeps_path_ && holding != binding.edge) {
     detours_[point.block].push_back(
-        {point.place, holding ? static_cast<int32_t>(holding - point.edges().data()) : -1});
+        {static_cast<int32_t>(point.place),
+         holding ? static_cast<int32_t>(holding - point.edges().data()) : -1});
   }
   // A wait that began before the window cannot end before it.
   const Time earliest = window_.start - point.time + (device_start ? binding.idle : binding.lag);

@@ -44,7 +44,13 @@ class Replay {
     Changes changes;
   };
 
+  template <bool is_lone>
+  struct ShortCuts;
+
   void sweep(Time until);
+  void visit_page(TapeReader& reader, size_t page);
+  void visit_apart(const Point& point);
+  void grow_apart(int32_t track, int32_t slot, int32_t context, Time end, Time length);
   bool is_ready(const Point& point);
   void visit(const Point& point);
   void visit_waiting(const Point& point);

@@ -15,24 +15,20 @@
 
 namespace longpole {
 
-// Small enough that a decoded block stays in the processor's cache.
-constexpr int64_t kMostPlainPoints = 1 << 12;
-constexpr int64_t kMostPackedPoints = 1 << 16;
+// A block is decoded a page at a time, which stays in the processor's cache. A plain one has only
+// one page.
+constexpr int64_t kPagePoints = 1 << 12;
+constexpr int64_t kMostBlockPoints = 1 << 18;
 
 struct TapeBlock {
   int64_t offset = 0;
   int64_t bytes = 0;
   int64_t packed_bytes = 0;  // 0 for a plain block
   int64_t points = 0;
-  int64_t edges = 0;
-  int64_t extras = 0;
-  int64_t parts = 0;
-  int64_t ports = 0;  // imports and exports
   Time first = 0;
   Time last = 0;
   Time reach = kLongAgo;  // the last end of GPU work that starts here or in an earlier block
-  uint64_t checksum = 0;
-  uint64_t digest = 0;  // of its points' times and spans, which may come from the facts
+  uint64_t checksum = 0;  // of a plain block
   int32_t tape = 0;
   int32_t shard = 0;
   bool has_inferred = false;  // edges
@@ -40,12 +36,10 @@ struct TapeBlock {
   static constexpr auto fields() {
     using Self = TapeBlock;
     return std::tuple{
-        LONGPOLE_FIELD(offset),      LONGPOLE_FIELD(bytes),  LONGPOLE_FIELD(packed_bytes),
-        LONGPOLE_FIELD(points),      LONGPOLE_FIELD(edges),  LONGPOLE_FIELD(extras),
-        LONGPOLE_FIELD(first),       LONGPOLE_FIELD(last),   LONGPOLE_FIELD(reach),
-        LONGPOLE_FIELD(checksum),    LONGPOLE_FIELD(digest), LONGPOLE_FIELD(parts),
-        LONGPOLE_FIELD(ports),       LONGPOLE_FIELD(tape),   LONGPOLE_FIELD(shard),
-        LONGPOLE_FIELD(has_inferred)};
+        LONGPOLE_FIELD(offset), LONGPOLE_FIELD(bytes),       LONGPOLE_FIELD(packed_bytes),
+        LONGPOLE_FIELD(points), LONGPOLE_FIELD(first),       LONGPOLE_FIELD(last),
+        LONGPOLE_FIELD(reach),  LONGPOLE_FIELD(checksum),    LONGPOLE_FIELD(tape),
+        LONGPOLE_FIELD(shard),  LONGPOLE_FIELD(has_inferred)};
   }
 };
 
@@ -68,14 +62,17 @@ struct SpanColumns {
 // All that decoding a block takes.
 struct BlockInput {
   std::span<const uint8_t> bytes;
-  std::vector<SpanColumns> rows;  // by the block's row ranges
+  std::vector<std::vector<SpanColumns>> rows;  // by the block's row ranges, in pieces
   std::shared_ptr<const void> owner;
 };
+
+// Waits for a packed block that another thread is fetching.
+using Fetching = std::function<BlockInput()>;
 
 // A file of tapes. Shards are written side by side, so each numbers its own contexts and slots.
 struct Shard {
   std::shared_ptr<const File> file;
-  std::function<BlockInput(const TapeBlock&)> unpack;
+  std::function<Fetching(const TapeBlock&)> fetch;
   std::vector<uint8_t> refuted;   // by hypothesis
   std::vector<int32_t> contexts;  // the graph's number for each of its own
   int32_t slot_shift = 0;         // added to the slots that are no track's

@@ -3,57 +3,80 @@
 #include "graph/graph.hpp"
 
 namespace longpole {
+namespace {
 
-[[gnu::noinline]] std::span<const Point> TapeReader::read(const TapeBlock& block) {
-  if (held_ == &block) return decoded_->points();
-  const TapeBlock* before = std::exchange(held_, nullptr);
+template <bool sieves>
+struct Keeping {
+  Point* next;
+  Filled* filled;
+  const uint8_t* wanted_contexts;
+  const int64_t* last_span;
+
+  void take(const Point& point) {
+    *next++ = point;
+    if (!sieves) *filled++ = {point.own_slot(), point.out};
+  }
+  bool takes_work(const Point&, Source, Source) { return false; }
+  void take_plain(const Point& point) {
+    if (!sieves || (point.out != kNoSlot && !point.on_device) || wanted_contexts[point.context] ||
+        point.span == last_span[point.track]) {
+      take(point);
+    }
+  }
+};
+
+}  // namespace
+
+[[gnu::noinline]] std::span<const tape_format::PageHead> TapeReader::open(const TapeBlock& block) {
+  if (block_ == &block) return pages_of(input_);
+  const TapeBlock* before = std::exchange(block_, nullptr);
   const int64_t step = before ? &block - before : 0;
   run_ = std::abs(step) != 1 ? 0 : run_ * step > 0 ? run_ + step : step;
-  if (!ahead_.empty() && ahead_.front()->block == &block) {
-    const std::unique_ptr<Ahead> next = std::move(ahead_.front());
-    ahead_.erase(ahead_.begin());
-    spare_ = std::move(decoded_);
-    read_ahead(block, step);
-    next->done.get();
-    decoded_ = std::move(next->decoded);
-  } else {
-    ahead_.clear();
+  input_ = {}, page_ = kNoPage;
+  shard_ = &graph_->shards.at(block.shard);
+  block_number_ = &block - graph_->blocks.data(), tracks_ = graph_->process_of.size();
+  if (block.packed_bytes) {
+    if (ahead_.empty() || ahead_.front().first != &block) ahead_ = {{&block, shard_->fetch(block)}};
     // A short window should not pay for blocks beyond it.
-    if (std::abs(run_) >= 2) read_ahead(block, step);
-    read_now(block);
+    if (std::abs(run_) >= 2) fetch_ahead(block, step);
+    const Fetching fetching = std::move(ahead_.front().second);
+    ahead_.erase(ahead_.begin());
+    input_ = fetching();
+  } else {
+    load(block);
   }
-  held_ = &block;
+  block_ = &block;
   graph_->points_read.fetch_add(block.points, std::memory_order_relaxed);
-  return decoded_->points();
+  return pages_of(input_);
 }
 
-void TapeReader::read_now(const TapeBlock& block) {
-  const Shard& shard = graph_->shards.at(block.shard);
-  if (!decoded_) decoded_ = std::make_unique<DecodedBlock>();
-  if (block.packed_bytes)
-    return decoded_->decode(*graph_, block, shard.unpack(block), with_inferred_, sieve_.get());
+[[gnu::noinline]] std::span<const Point> TapeReader::read(size_t page) {
+  if (page_ == page) return {points_.data(), kept_};
+  const size_t count = pages_of(input_)[page].points;
+  hold_at_least(points_, count), hold_at_least(filled_, sieve_ ? 0 : count);
+  Point* const first = points_.data();
+  const Point* end = sieve_ ? decode(page, Keeping<true>{first, nullptr, sieve_->contexts.data(),
+                                                         sieve_->last_span.data()})
+                                  .next
+                            : decode(page, Keeping<false>{first, filled_.data()}).next;
+  page_ = page, kept_ = end - first;
+  return {first, kept_};
+}
+
+void TapeReader::load(const TapeBlock& block) {
   bytes_.resize(block.bytes);
-  shard.file->read(block.offset, bytes_.data(), bytes_.size());
-  decoded_->decode(*graph_, block, {bytes_}, with_inferred_, sieve_.get());
+  shard_->file->read(block.offset, bytes_.data(), bytes_.size());
+  // Decoding trusts these bytes, slots and all.
+  if (tape_format::checksum(bytes_) != block.checksum) refuse_damaged_graph();
+  input_ = {bytes_};
 }
 
-// Only the calling thread unpacks, so that nothing which it waits for needs Python's lock.
-void TapeReader::read_ahead(const TapeBlock& block, int direction) {
-  if (!block.packed_bytes) return;
+void TapeReader::fetch_ahead(const TapeBlock& block, int direction) {
   const std::span<const TapeBlock> all = graph_->blocks;
-  while (std::ssize(ahead_) < graph_->blocks_ahead) {
-    const size_t index = (ahead_.empty() ? &block : ahead_.back()->block) - all.data() + direction;
+  while (std::ssize(ahead_) <= graph_->blocks_ahead) {
+    const size_t index = ahead_.back().first - all.data() + direction;
     if (index >= all.size() || all[index].tape != block.tape) return;
-    auto next =
-        std::make_unique<Ahead>(&all[index], graph_->shards[block.shard].unpack(all[index]),
-                                spare_ ? std::move(spare_) : std::make_unique<DecodedBlock>());
-    // Where no thread can be made, it is decoded when it is needed.
-    next->done =
-        std::async(std::launch::async | std::launch::deferred,
-                   [&own = *next, graph = graph_, with_inferred = with_inferred_, sieve = sieve_] {
-                     own.decoded->decode(*graph, *own.block, own.input, with_inferred, sieve.get());
-                   });
-    ahead_.push_back(std::move(next));
+    ahead_.emplace_back(&all[index], shard_->fetch(all[index]));
   }
 }
 

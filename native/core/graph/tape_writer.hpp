@@ -1,8 +1,10 @@
 #pragma once
 
+#include <deque>
 #include <string>
 
 #include "graph/tape.hpp"
+#include "graph/tape_bytes.hpp"
 #include "graph/tape_format.hpp"
 
 namespace longpole {
@@ -17,6 +19,7 @@ struct NewPoint {
   int64_t row = kUnknown;  // of its clock, which has that span's id, start and duration
   int32_t track = 0;
   int32_t context = kUntraced;
+  int32_t own_context = kUntraced;  // of the thread's span that starts here
   int32_t out = kNoSlot;
   Side side = Side::START;
   DeviceState activity = DeviceState::COMPUTING;
@@ -34,81 +37,83 @@ struct Packing {
   std::function<void(std::span<const std::span<const uint8_t>>, const std::vector<RowRange>&)> keep;
 };
 
+// The brief forms are written in line, where the caller's constants leave little to be tested.
 class TapeWriter {
  public:
   TapeWriter(const std::string& path, Packing packing);
 
-  // Blocks of over kMostPlainPoints are packed.
+  // Blocks of more than a page are packed.
   void start_tape(int32_t number, int64_t block_points);
-  void write(const NewPoint& point);
+  [[gnu::always_inline]] void write(const NewPoint& point);
   // Writes the start of a thread's span, and then its end, where neither has an edge. The slot
   // `start.out` is the end's.
-  void write_whole(const NewPoint& start, int32_t own_context);
+  [[gnu::always_inline]] void write_whole(const NewPoint& start);
+  // Writes a GPU start that has only `work_edges`.
+  [[gnu::always_inline]] void write_work(const NewPoint& start, Source launch, Source before);
   std::vector<TapeBlock> finish();
 
  private:
-  class Bytes {
-   public:
-    void make_room(size_t bytes) {
-      if (static_cast<size_t>(end_ - at_) < bytes) grow(bytes);
-    }
-    void put(uint64_t value) {
-      uint8_t* at = at_;
-      for (; value >= 0x80; value >>= 7) *at++ = static_cast<uint8_t>(value) | 0x80;
-      *at = static_cast<uint8_t>(value), at_ = at + 1;
-    }
-    uint8_t* skip(size_t bytes) { return std::exchange(at_, at_ + bytes); }
-    void append(const Bytes& other);
-    void halve();
-    size_t size() const { return at_ - data_.data(); }
-    std::span<const uint8_t> view() const { return {data_.data(), size()}; }
-    void clear() { at_ = data_.data(); }
-
-   private:
-    void grow(size_t bytes);
-
-    std::vector<uint8_t> data_;
-    uint8_t *at_ = nullptr, *end_ = nullptr;
+  // A block's rows of one clock.
+  struct Rows {
+    int64_t next, page_first, first, clock;
   };
-
   struct Track {
+    TapeBytes shapes;
+    Rows* rows = nullptr;
+    uint32_t place = 0;  // among the page's
     int32_t number = 0;
-    int32_t range = -1;  // of the block's rows
-    Bytes shapes;
     tape_format::TrackGuess guess;
   };
 
-  void start_block(Time time);
-  int32_t add_track(int32_t number);
+  // Null unless the point may be brief there.
+  [[gnu::always_inline]] Track* brief_track(const NewPoint& point);
+  [[gnu::always_inline]] bool is_next_row(const Track& track, const NewPoint& start) const;
+  [[gnu::always_inline]] bool is_open(Track& track, const NewPoint& start) const;
+  [[gnu::always_inline]] bool is_near(const NewPoint& point) const;
+  [[gnu::always_inline]] void put_open(Track& track, const NewPoint& start);
+  [[gnu::always_inline]] void put_near(Track& track, const NewPoint& point, Time time);
+  [[gnu::always_inline]] void put_form(Track& track, tape_format::Form form, Time time,
+                                       int64_t span);
+  [[gnu::always_inline]] bool write_briefly(const NewPoint& point);
+  [[gnu::noinline]] void write_apart(NewPoint start);
+  [[gnu::noinline]] void write_work_fully(NewPoint start, Source launch, Source before);
+  [[gnu::noinline]] void write_fully(const NewPoint& point);
+
+  void start_page(Time time);
+  Track& add_track(int32_t number);
+  void find_rows(Track& track, int64_t row);
   uint32_t put_start(Track& track, const NewPoint& point);
   uint32_t put_later_point(Track& track, const NewPoint& point);
   void put_time(const NewPoint& point);
   void put_span(const NewPoint& point);
   uint32_t put_edges(Track& track, const NewPoint& point);
-  uint32_t put_new_out(int32_t out);
-  bool is_guessed(const Track& track, const NewPoint& start, int32_t own_context) const;
-  void write_apart(NewPoint point, int32_t own_context);
+  uint32_t put_new_out(const NewPoint& point);
   void put_more(const NewPoint& point);
-  void flush();
+  [[gnu::noinline]] void end_page();
+  void end_block();
+
+  std::vector<Track*> track_of_;  // null unless it has a point on the page
+  TapeBytes symbols_, slots_, numbers_, shapes_, heads_;
+  tape_format::SlotTimes slot_times_;
+  Time time_ = kLongAgo;
+  int64_t span_ = 0;
+  int64_t points_left_ = 0;  // on the page
+  int32_t outs_[2] = {};     // the last new ones, of threads and of GPUs
+  tape_format::PageHead page_;
+  TapeBlock block_;
 
   File file_;
   Packing packing_;
   std::vector<TapeBlock> blocks_;
-  TapeBlock block_;
-  int64_t block_points_ = kMostPlainPoints;
-  bool is_packed_ = false;
-
-  std::vector<Track> tracks_;  // the first `track_count_` are the block's
-  int32_t track_count_ = 0;
-  std::vector<int32_t> place_of_;  // by track: among those, or -1
-  std::vector<RowRange> ranges_;
-  int64_t skipped_rows_ = 0;
-  Bytes order_, slots_, numbers_, whole_;
-  tape_format::SlotTimes slot_times_;
-  Time time_ = kLongAgo;
-  int64_t span_ = 0;
-  int32_t out_ = 0;
-  int32_t plain_start_ = -1;  // the last point's track, if that was a start and no more
+  std::vector<tape_format::PageHead> pages_;
+  int64_t block_points_ = 0, page_points_ = 0;
+  std::deque<Track> tracks_;  // the first `track_count_` are the page's
+  size_t track_count_ = 0;
+  std::deque<Rows> rows_;
+  Rows no_rows_ = {kUnknown - 1};
+  int64_t skipped_rows_ = 0, parts_ = 0;
 };
 
 }  // namespace longpole
+
+#include "graph/brief_points.hpp"

@@ -13,7 +13,7 @@ std::vector<ThreadWait> thread_waits(const Graph& graph, Time start, Time end) {
   TapeReader reader = graph.reader(false);
   for (const TapeBlock& block : graph.blocks) {
     if (block.last < start || block.first > end) continue;
-    for (const Point& point : reader.read(block)) {
+    reader.each_point(block, [&](const Point& point) {
       const bool may_wait = !point.on_device && !point.edges().empty() &&
                             point.since != kNoPredecessor && point.time >= start &&
                             point.time <= end;
@@ -27,7 +27,7 @@ std::vector<ThreadWait> thread_waits(const Graph& graph, Time start, Time end) {
                edge->kind,    sum.count + 1, sum.ns + ns};
       }
       if (point.out != kNoSlot) sources[point.out] = {point.context, point.track};
-    }
+    });
   }
   std::vector<ThreadWait> rows;
   for (const auto& [key, sum] : sums) rows.push_back(sum);

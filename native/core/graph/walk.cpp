@@ -3,6 +3,7 @@
 #include <cmath>
 #include <ranges>
 
+#include "graph/binding_tree.hpp"
 #include "graph/path_cursor.hpp"
 #include "graph/replay.hpp"
 #include "util/flat_map.hpp"
@@ -21,14 +22,15 @@ class Walker {
         from_(from),
         most_legs_(most_legs),
         now_(window.end),
-        take_(std::move(take)) {}
+        take_(std::move(take)),
+        tree_(graph) {}
 
   Walk run() {
     PathCursor cursor(graph_, window_);
     const Point* point = cursor.go_to_end(from_);
     if (point && replay_) {
       // What follows the last traced point stays, but another track may now finish last.
-      stand_on(*point);
+      stand_on(point->track);
       charge(point->time, kUntraced, Cause::UNTRACED_HOST_TIME);
       const Window own = replay_->ending_window();
       point = cursor.go_to_end(own, from_);
@@ -54,6 +56,8 @@ class Walker {
 
  private:
   [[gnu::flatten]] void follow(PathCursor& cursor, const Point* point, bool ends_at_import) {
+    if (!replay_ && !most_legs_ && !take_)
+      cursor.cross_pages_by(std::bind_front(&Walker::cross, this));
     for (const Edge* edge; point; point = cursor.go_back(*point, edge)) {
       if (!visit(*point, edge) || (ends_at_import && edge && edge->import)) return;
     }
@@ -61,24 +65,57 @@ class Walker {
     charge(window_.start, kUntraced, Cause::UNTRACED_HOST_TIME);
   }
 
-  void stand_on(const Point& point) { track_ = point.track, process_ = graph_.process_of[track_]; }
+  // What `visit` comes to for the points of a page, where only the sums are wanted.
+  [[gnu::noinline, gnu::flatten]] int32_t cross(TapeReader& reader, size_t page, size_t points,
+                                                int32_t slot) {
+    using Sort = BindingTree::Sort;
+    tree_.grow(reader, page, points);
+    for (const auto* node = tree_.last_in(slot); node; node = tree_.source_of(*node)) {
+      if (node->sort == Sort::OTHER) [[unlikely]] {
+        if (const Edge* edge; !visit(tree_.point_of(*node), edge)) return kNoSlot;
+      } else {
+        if (node->track != track_) stand_on(node->track);
+        if (node->time < now_) [[unlikely]]
+          charge(node->time, kUntraced, Cause::UNTRACED_HOST_TIME);
+        const Time until = std::max(node->time - node->lag, window_.start);
+        const Cause cause =
+            node->sort == Sort::WORK ? Cause::LAUNCH_DELAY : cause_of(node->context);
+        if (until < now_)
+          add(until, node->context, cause, now_ - until, now_ - until >= kLongStretch);
+        if (now_ <= window_.start) return kNoSlot;
+      }
+      slot = node->slot;
+    }
+    return slot;
+  }
+
+  void stand_on(int32_t track) { track_ = track, process_ = graph_.process_of[track]; }
+
+  static Cause cause_of(int32_t context) {
+    return context == kUntraced      ? Cause::UNTRACED_HOST_TIME
+           : context == kLaunchDelay ? Cause::LAUNCH_DELAY
+                                     : Cause::SPAN;
+  }
 
   // Charges the time from `until` to the walk's position, and moves there.
   void charge(Time until, int32_t context, Cause cause) {
     until = std::max(until, window_.start);
     if (until >= now_) return;
-    if (cause == Cause::SPAN && context == kUntraced) cause = Cause::UNTRACED_HOST_TIME;
-    if (cause == Cause::SPAN && context == kLaunchDelay) cause = Cause::LAUNCH_DELAY;
+    if (cause == Cause::SPAN) cause = cause_of(context);
     const bool is_long = std::max(now_ - until, divided_) >= kLongStretch;
     const Time ns = replay_ ? replayed(until, context, cause, is_long) : now_ - until;
+    if (most_legs_ && cause != Cause::LAUNCH_DELAY) leg_charges_[context] += ns;
+    if (take_) add_piece({until, ns, process_, context, cause, track_});
+    add(until, context, cause, ns, is_long);
+  }
+
+  void add(Time until, int32_t context, Cause cause, Time ns, bool is_long) {
     Charge& sum = charges_[pair_key(process_ << 3 | static_cast<int>(cause), context)];
     if (sum.ns == 0) sum = {process_, context, cause};
     sum.ns += ns;
     sum.long_ns += is_long ? ns : 0;
     if (ns > sum.longest) sum.longest = ns, sum.longest_start = until;
     walk_.inferred_ns += std::max<Time>(now_ - std::max(until, inferred_from_), 0);
-    if (most_legs_ && cause != Cause::LAUNCH_DELAY) leg_charges_[context] += ns;
-    if (take_) add_piece({until, ns, process_, context, cause, track_});
     now_ = until;
   }
 
@@ -103,7 +140,7 @@ class Walker {
 
   // Says which edge the path came by, and whether it goes on.
   bool visit(const Point& point, const Edge*& edge) {
-    stand_on(point);
+    stand_on(point.track);
     // Only the window's end leaves a gap before the point that is wanted.
     charge(point.time, kUntraced, Cause::UNTRACED_HOST_TIME);
     if (most_legs_) extend_leg(point);
@@ -183,10 +220,11 @@ class Walker {
   Time now_;
   Time divided_ = 0;
   TakePieces take_;
+  BindingTree tree_;
   std::vector<Piece> pieces_;
   Time inferred_from_ = kNever;
   const Replay* replay_ = nullptr;
-  int32_t process_ = 0, track_ = 0;
+  int32_t process_ = 0, track_ = -1;
   FlatMap<Charge> charges_;
   FlatMap<Time> leg_charges_;
   Leg leg_;

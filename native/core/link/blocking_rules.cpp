@@ -165,7 +165,7 @@ WorkRef StreamRules::work_ending_in(Time from, Time until) const {
 void StreamRules::block_for(const SpanRow& span, const WorkRef& work, Dependencies& host_waits) {
   const Role call = scribe_.role(span), route = scribe_.role(work->span);
   const Time late = work->end() - span.end();
-  launches_outlasting_work_ = late <= kRounding ? launches_outlasting_work_ + 1 : 0;
+  count_outlasting(span, *work);
   if (call == Role::GRAPH_LAUNCH || work->span.start > span.end() + kRounding) return;
   const bool is_worth_a_guess =
       !stated_.waits || span.dur >= kLargeDelay || launches_outlasting_work_ >= kSerialLaunches;

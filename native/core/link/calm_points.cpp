@@ -7,61 +7,133 @@ namespace longpole {
 
 // Whether the thread goes straight on to this span from its last point, with nothing to wait for.
 bool ProcessLinker::is_calm(const Thread& thread, const HostRow& row) const {
-  return row.span.start - thread.last < Handoffs::kShortestRest && thread.waits.empty() &&
+  return row.span.start - thread.last < kShortestRest && thread.waits.empty() &&
          thread.awaited.empty() && !row.extras && thread_call(row.span) == ThreadCall::NONE &&
          row.role != Role::DELEGATED && (stated_.handoffs || thread.first != kNever);
 }
 
 // Whether no rule can find anything for the span's end to wait for, unless the queue was full.
 bool ProcessLinker::ends_calmly(const Thread& thread, const SpanRow& span, Role role) const {
-  return span.kind == Kind::API && span.dur < Handoffs::kShortestRest && !only_waits(role) &&
+  return span.kind == Kind::API && span.dur < kShortestRest && !only_waits(role) &&
          thread.waits.empty() && (stated_.handoffs || thread.first != kNever);
 }
 
-// Most calls start and end calmly, and before anything else happens. They need never be open.
-void ProcessLinker::pass(Thread& thread, const HostRow& row, int32_t context, Anchor* handover) {
-  const SpanRow& span = row.span;
+// Whether its next point meets no other rank, and has nothing of the scheduler's before it.
+bool ProcessLinker::is_plain(const Thread& thread) const {
+  const CpuStates& cpu = thread.cpu;
+  return ports_.empty() && cpu.spans.empty() && !cpu.was_woken && cpu.last_point <= thread.last;
+}
+
+// A simple call is a calm one that means nothing to any rule, or only launches one operation that
+// starts after it. Nearly all of a long run's host spans are. This is the thread's part in that,
+// which such calls do not change.
+bool ProcessLinker::may_call_simply(const Thread& thread) const {
+  return thread.waits.empty() && thread.awaited.empty() &&
+         (stated_.handoffs || thread.first != kNever) && is_plain(thread) &&
+         lookahead_.statements.empty();
+}
+
+// This is the call's part, after a point at `last`.
+bool ProcessLinker::is_simple_call(const Thread& thread, const HostRow& row, Time last) {
+  if (!row.is_light || row.in_poll || row.call || row.extras) return false;
+  if (row.span.start - last >= kShortestRest) return false;
+  if (!row.work) return row.role == Role::NONE;
+  return row.role == Role::LAUNCH && !row.work->work && row.work->span.start >= row.span.end() &&
+         thread.calls_open == 0;
+}
+
+// What `start_span` comes to for the first row, and for those after it for as long as they are
+// simple calls of its thread and pass. Another row follows them all.
+void ProcessLinker::make_simple_calls(Thread& thread, std::span<HostRow> rows, Time next_other) {
+  HostRow *const first = rows.data(), *const end = first + rows.size(), *row = first;
+  if (stated_.handoffs) go_on(thread, row->span.end());
   const int32_t caller = thread.context();
-  const Time since = span.start - thread.last;
-  if (!thread.open.empty()) scribe_.context(caller).self += since;
+  const Time keeps_root_until = thread.root == kUntraced ? kNever : thread.root_until;
+  Time last = thread.last, between = 0;
+  std::optional<int32_t> left_open;
+  do {
+    const SpanRow& span = row->span;
+    prefetch_after(row, kPrefetchedRows);
+    const int32_t context = scribe_.enter(caller, span);
+    bool passes = span.end() < std::min(next_other, row[1].span.start);
+    int32_t out = kNoSlot;
+    if (row->work) {
+      const WorkRef& work = lookahead_.prepare_work(*row);
+      rules_.submit_simply(thread.caller, span, context, work, thread.waits);
+      passes &= thread.waits.empty();
+      if (passes) out = work->hand_over(scribe_, span.end());
+    }
+    if (!passes) {
+      left_open = context;
+      break;
+    }
+    between += pass(thread, caller, *row, context, std::exchange(last, span.end()), out);
+  } while (++row != end && row->span.track == thread.track && row->span.start < next_other &&
+           row->span.end() <= keeps_root_until && is_simple_call(thread, *row, last));
+  if (row != first) rest_after(thread, row[-1].span, between);
+  if (left_open) open_simple_call(thread, *row++, *left_open);
+  lookahead_.skip_host_rows({first, row});
+  rows_at_hand_ -= row - first;
+}
+
+void ProcessLinker::open_simple_call(Thread& thread, const HostRow& row, int32_t context) {
+  write_plain(thread, {.time = row.span.start,
+                       .duration = row.span.dur,
+                       .span = row.span.id,
+                       .row = row.number,
+                       .own_context = context});
+  OpenSpan& open = open_span(thread, row, context, false);
+  open.is_simple = true;
+  if (row.work) open.work = row.work->work;
+}
+
+// What `end_span` comes to for one that has nothing to wait for.
+void ProcessLinker::end_simple_call(Thread& thread, Time time) {
+  const OpenSpan& open = thread.open.back();
+  write_plain(thread, {.time = time,
+                       .span = open.span.id,
+                       .out = open.work ? open.work->hand_over(scribe_, time) : kNoSlot,
+                       .side = Side::END});
+  if (!thread.never_woke && thread.standing != Standing::BYSTANDER)
+    scribe_.may_end_the_run(open.span, thread.track);
+  --thread.calls_open, thread.is_working = false;
+  thread.open.pop_back();
+}
+
+// A call that starts and ends calmly, and before anything else happens, need never be open. Gives
+// the time since the point at `last`.
+Time ProcessLinker::pass(const Thread& thread, int32_t caller, const HostRow& row, int32_t context,
+                         Time last, int32_t out) {
+  const SpanRow& span = row.span;
   scribe_.context(context).self += span.dur;
   scribe_.tape.write_whole({.time = span.start,
-                            .since = since,
+                            .since = span.start - last,
                             .duration = span.dur,
                             .span = span.id,
                             .row = row.number,
                             .track = thread.track,
                             .context = caller,
-                            .out = handover ? handover->place(scribe_, span.end()) : kNoSlot},
-                           context);
-  thread.last = span.end(), thread.last_span = span.id, thread.is_working = false;
+                            .own_context = context,
+                            .out = out});
+  return span.start - last;
+}
+
+// Takes the last of the calls that have passed, and the time between them.
+void ProcessLinker::rest_after(Thread& thread, const SpanRow& call, Time between) {
+  if (!thread.open.empty()) scribe_.context(thread.context()).self += between;
+  thread.last = call.end(), thread.last_span = call.id, thread.is_working = false;
   if (thread.standing == Standing::BYSTANDER) return;
   active_ = &thread;
-  if (!thread.never_woke) scribe_.may_end_the_run(span, thread.track);
+  if (!thread.never_woke) scribe_.may_end_the_run(call, thread.track);
 }
 
-// Whether it is a call that passes and means nothing to any rule, as half of all spans may be.
-bool ProcessLinker::is_idle_call(const Thread& thread, const HostRow& row, Time alone_until) const {
-  return row.role == Role::NONE && !row.is_referred_to() && !row.in_poll && is_plain_ &&
-         row.span.end() < alone_until && ends_calmly(thread, row.span, row.role) &&
-         is_calm(thread, row) && !queues_callback(row.span) && lookahead_.statements.empty();
-}
-
-// What `write_point` comes to where the point follows only the one before it.
-void ProcessLinker::write_plain(Thread& thread, Time time, int64_t span, Side side, Anchor* anchor,
-                                bool opaque) {
-  const int32_t context = thread.context();
-  if (!thread.open.empty()) scribe_.context(context).self += time - thread.last;
-  scribe_.tape.write({.time = time,
-                      .since = time - thread.last,
-                      .duration = starting_ ? starting_->span.dur : 0,
-                      .span = span,
-                      .row = starting_ ? starting_->number : kUnknown,
-                      .track = thread.track,
-                      .context = context,
-                      .out = anchor ? anchor->place(scribe_, time) : kNoSlot,
-                      .side = side,
-                      .opaque = opaque});
+// What `write` comes to where the point follows only the one before it.
+void ProcessLinker::write_plain(Thread& thread, NewPoint point) {
+  point.since = point.time - thread.last;
+  point.track = thread.track, point.context = thread.context();
+  if (!thread.open.empty()) scribe_.context(point.context).self += point.since;
+  scribe_.tape.write(point);
+  move_on(thread, point.time, point.span);
 }
 
 }  // namespace longpole

@@ -115,7 +115,7 @@ void ProcessLinker::write_unseen(Thread& thread, Time time, Anchor* anchor) {
   const int64_t span = !thread.open.empty()        ? thread.open.back().span.id
                        : cpu.last_span != kUnknown ? cpu.last_span
                                                    : thread.last_span;
-  write_point(thread, time, span, Side::INSIDE, anchor, false);
+  write_point(thread, time, span, Side::INSIDE, place(anchor, time), false);
   cpu.last_point = time;
 }
 

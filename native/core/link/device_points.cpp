@@ -18,16 +18,58 @@ Time least_gap(const std::vector<Edge>& edges) {
 
 }  // namespace
 
-void DevicePoints::start(const WorkRef& work, const Thread* early_caller) {
+// Counts the work under its launcher, and gives its start without edges.
+NewPoint DevicePoints::enter(Work& work) {
+  const SpanRow& span = work.span;
+  work.context = scribe_.enter(work.context, span);
+  scribe_.context(work.context).self += span.dur;
+  ++running_;
+  return {.time = span.start,
+          .duration = span.dur,
+          .span = span.id,
+          .row = work.row,
+          .track = span.track,
+          .context = work.context,
+          .activity = span.kind != Kind::KERNEL                ? DeviceState::COPY
+                      : scribe_.role(span) == Role::COLLECTIVE ? DeviceState::COMMUNICATION
+                                                               : DeviceState::COMPUTING,
+          .on_device = true,
+          .opaque = !host_is_traced_};
+}
+
+bool DevicePoints::start_simply(const WorkRef& work) {
+  if (work->launch_slot == kNoSlot || !work->after.empty() || shares_a_gpu_) return false;
+  std::vector<WorkRef>& unpassed = work->stream->unpassed;
+  if (unpassed.size() != 1 || !unpassed[0]->ended) return false;
+  const Time time = work->span.start;
+  const Source launch{work->launched, work->launch_slot}, before = unpassed[0]->anchor.source();
+  if (time - std::max(launch.time, before.time) >= notable_delay() ||
+      scribe_.role(work->span) == Role::COLLECTIVE) {
+    return false;
+  }
+  if (wants_lags(launch.time >= before.time ? EdgeKind::LAUNCH : EdgeKind::STREAM))
+    sample_lag(work_edges(time, launch, before));
+  NewPoint start = enter(*work);
+  start.out = work->anchor.place(scribe_, time, true);
+  scribe_.tape.write_work(start, launch, before);
+  scribe_.slots.release(launch.slot);
+  unpassed[0] = work;
+  return true;
+}
+
+[[gnu::flatten]] void DevicePoints::start(const WorkRef& work, const Thread* early_caller) {
   const SpanRow& span = work->span;
   if (!work->has_stated_order) work->stream = &streams_.of_track(span.track);
-  work->context = scribe_.enter(work->context, span);
-  scribe_.context(work->context).self += span.dur;
+  NewPoint start = enter(*work);
 
   edges_.clear();
   const CallRef call = std::move(work->call);
-  const bool has_call = call && call->is_seen();
-  if (call && call->handover.placed()) {
+  const bool has_call = call ? call->is_seen() : work->is_handed_over();
+  if (!call && has_call) {
+    const Source launch{work->launched, work->launch_slot};
+    edges_.push_back(launch.edge_to(span.start, EdgeKind::LAUNCH, Evidence::RECORDED));
+    scribe_.slots.release(launch.slot);
+  } else if (call && call->handover.placed()) {
     edges_.push_back(call->handover.edge_to(span.start, EdgeKind::LAUNCH, call->evidence));
   } else if (early_caller) {
     ++scribe_.problems.starts_before_launch;
@@ -41,29 +83,14 @@ void DevicePoints::start(const WorkRef& work, const Thread* early_caller) {
   work->after.empty() && !work->has_stated_order ? follow_stream(work) : follow_sources(work);
   take_turn(*work);
   explain_late_start(*work);
-  sample_lag();
+  if (!edges_.empty()) sample_lag(edges_);
 
-  const Role role = scribe_.role(span);
-  const Time early = role == Role::COLLECTIVE ? meet_ranks(*work) : 0;
-  scribe_.tape.write(
-      {.time = span.start,
-       .duration = span.dur,
-       .early = early,
-       .span = span.id,
-       .row = work->row,
-       .track = span.track,
-       .context = work->context,
-       .out = work->anchor.place(scribe_, span.start),
-       .side = Side::START,
-       .activity = span.kind != Kind::KERNEL  ? DeviceState::COPY
-                   : role == Role::COLLECTIVE ? DeviceState::COMMUNICATION
-                                              : DeviceState::COMPUTING,
-       .on_device = true,
-       .opaque = !host_is_traced_ || (!has_call && least_gap(edges_) > kLongestLatency),
-       .edges = edges_,
-       .exports = exports_});
+  if (scribe_.role(span) == Role::COLLECTIVE) start.early = meet_ranks(*work);
+  start.out = work->anchor.place(scribe_, span.start, true);
+  start.opaque |= !has_call && least_gap(edges_) > kLongestLatency;
+  start.edges = edges_, start.exports = exports_;
+  scribe_.tape.write(start);
   exports_.clear();
-  ++running_;
 }
 
 // Gives how long the collective runs before its last rank arrives.
@@ -146,10 +173,12 @@ void DevicePoints::take_turn(const Work& work) {
   edges_.push_back(edge);
 }
 
+Time DevicePoints::notable_delay() const { return stated_.waits ? kLargeDelay : 2 * kClearMargin; }
+
 // Work that starts long after all its known sources, and just as other work ends, waited for it.
 void DevicePoints::explain_late_start(const Work& work) {
   const Time late = least_gap(edges_);
-  if (!last_ended_ || late < (stated_.waits ? kLargeDelay : 2 * kClearMargin)) return;
+  if (!last_ended_ || late < notable_delay()) return;
   const Time gap = work.span.start - last_ended_->end();
   const bool is_close = gap <= std::clamp(late / 10, kClearMargin, kLongestLatency);
   const bool could_be_awaited =
@@ -171,14 +200,16 @@ void DevicePoints::explain_late_start(const Work& work) {
   }
 }
 
-void DevicePoints::sample_lag() {
-  if (edges_.empty()) return;
-  const Edge& latest = *std::ranges::min_element(edges_, {}, &Edge::gap);
+bool DevicePoints::wants_lags(EdgeKind kind) const {
+  return lags_[static_cast<int>(kind)].size() < kLagSamples;
+}
+
+void DevicePoints::sample_lag(std::span<const Edge> edges) {
+  const Edge& latest = *std::ranges::min_element(edges, {}, &Edge::gap);
   const auto is_close = [&](const Edge& edge) { return edge.gap < latest.gap + kClearMargin; };
-  std::vector<Time>& lags = lags_[static_cast<int>(latest.kind)];
-  if (lags.size() < kLagSamples && latest.work == 0 && latest.gap <= kSlowestTypicalLag &&
-      std::ranges::count_if(edges_, is_close) == 1) {
-    lags.push_back(latest.gap);
+  if (wants_lags(latest.kind) && latest.work == 0 && latest.gap <= kSlowestTypicalLag &&
+      std::ranges::count_if(edges, is_close) == 1) {
+    lags_[static_cast<int>(latest.kind)].push_back(latest.gap);
   }
 }
 
@@ -196,26 +227,32 @@ std::array<Time, kEdgeKinds> DevicePoints::typical_lags() {
   return typical;
 }
 
-void DevicePoints::end(const WorkRef& work) {
-  const Time time = work->end();
+void DevicePoints::write_waiting_end(Work& work, NewPoint end) {
   edges_.clear();
-  for (const Dependency& dependency : work->after) add_edge(edges_, dependency, time);
-  if (work->awaited) edges_.push_back(work->awaited->edge_to(time));
-  scribe_.tape.write({.time = time,
-                      .since = work->span.dur,
-                      .span = work->span.id,
-                      .track = work->span.track,
-                      .context = work->context,
-                      .out = work->anchor.place(scribe_, time),
-                      .side = Side::END,
-                      .on_device = true,
-                      .edges = edges_});
+  for (const Dependency& dependency : work.after) add_edge(edges_, dependency, end.time);
+  if (work.awaited) edges_.push_back(work.awaited->edge_to(end.time));
+  end.edges = edges_;
+  scribe_.tape.write(end);
+  work.after.clear();
+}
+
+void DevicePoints::end(WorkRef work) {
+  const Time time = work->end();
+  const NewPoint end{.time = time,
+                     .since = work->span.dur,
+                     .span = work->span.id,
+                     .track = work->span.track,
+                     .context = work->context,
+                     .out = work->anchor.slot(),
+                     .side = Side::END,
+                     .on_device = true};
+  work->after.empty() && !work->awaited ? scribe_.tape.write(end) : write_waiting_end(*work, end);
+  work->anchor.move_to(time);
   scribe_.may_end_the_run(work->span, work->span.track);
-  work->after.clear();
   work->ended = true;
   --running_;
-  last_ended_ = work;
   if (LastTurn* last = shared_gpu(*work)) *last = {work, this};
+  last_ended_ = std::move(work);
 }
 
 }  // namespace longpole

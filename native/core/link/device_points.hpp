@@ -29,8 +29,11 @@ class DevicePoints {
         })) {}
 
   // `early_caller` is the thread whose call for this work has not handed it over yet, if any.
-  void start(const WorkRef& work, const Thread* early_caller);
-  void end(const WorkRef& work);
+  [[gnu::noinline]] void start(const WorkRef& work, const Thread* early_caller);
+  // What that comes to where it soon follows a simple launch or its stream's last work, and waits
+  // for nothing else. False, with nothing done, for any other.
+  bool start_simply(const WorkRef& work);
+  void end(WorkRef work);
 
   const WorkRef& last_ended() const { return last_ended_; }
   int64_t running() const { return running_; }
@@ -45,7 +48,11 @@ class DevicePoints {
   LastTurn* shared_gpu(const Work& work);
   void take_turn(const Work& work);
   void explain_late_start(const Work& work);
-  void sample_lag();
+  Time notable_delay() const;
+  bool wants_lags(EdgeKind kind) const;
+  [[gnu::noinline]] void sample_lag(std::span<const Edge> edges);
+  NewPoint enter(Work& work);
+  [[gnu::noinline]] void write_waiting_end(Work& work, NewPoint end);
 
   Scribe& scribe_;
   Streams& streams_;

@@ -42,12 +42,18 @@ class Feed {
     return column<member>().data()[next_];
   }
 
-  Row read() const {
-    Row row;
-    each_field<Row>([&]<class Type>(size_t field, Type Row::* member) {
-      row.*member = static_cast<const Type*>(batch_.columns[field])[next_];
-    });
-    return row;
+  Row read() const { return row_of(batch_, next_); }
+
+  // Offers the batch's next rows to `takes(row, number)`, all but its last, until one is refused.
+  // Gives how many were taken.
+  template <class Takes>
+  size_t offer(size_t most, Takes takes) {
+    const size_t first = next_, end = std::min(first + most, batch_.rows - 1);
+    const Batch batch = batch_;
+    size_t at = first;
+    while (at < end && takes(row_of(batch, at), earlier_rows_ + at)) ++at;
+    next_ = at, next_start_ = batch.starts[at];
+    return at - first;
   }
 
   // Says whether that began another batch.
@@ -58,6 +64,14 @@ class Feed {
   }
 
  private:
+  static Row row_of(const Batch& batch, size_t at) {
+    Row row;
+    each_field<Row>([&]<class Type>(size_t field, Type Row::* member) {
+      row.*member = static_cast<const Type*>(batch.columns[field])[at];
+    });
+    return row;
+  }
+
   [[gnu::noinline]] void fetch() {
     earlier_rows_ += batch_.rows;
     batch_ = fetch_(), next_ = 0;

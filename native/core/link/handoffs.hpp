@@ -21,8 +21,10 @@ struct OpenSpan {
   int32_t context = kUntraced;
   Role role = Role::NONE;
   bool found_queue_full = false;
+  bool is_simple = false;
   int64_t order = 0;           // of its end, among the points that are due
   CallRef call;                // until it has handed over its work
+  WorkRef work;                // likewise, of a simple launch
   int64_t release = kUnknown;  // the flow that ends it
 };
 
@@ -79,7 +81,6 @@ struct Thread {
 // the other comes out of a long wait of its own.
 class Handoffs {
  public:
-  static constexpr Time kShortestRest = 50 * kMicrosecond;
   static constexpr Time kLongSilence = 500 * kMicrosecond;
 
   Handoffs(std::vector<Thread>& threads, Lookahead& lookahead, bool is_recording)

@@ -8,6 +8,18 @@
 
 namespace longpole {
 
+// A thread that is silent for less, or a call that is shorter, is taken not to have waited.
+constexpr Time kShortestRest = 50 * kMicrosecond;
+
+// What was read long ago has left the cache, and is fetched this many rows before it is taken.
+constexpr size_t kPrefetchedRows = 12;
+
+// A queue's next rows mostly follow in memory.
+template <class Row>
+void prefetch_after(const Row* row, size_t rows) {
+  prefetch(reinterpret_cast<const Row*>(reinterpret_cast<uintptr_t>(row) + rows * sizeof(Row)));
+}
+
 // GPU work, before it starts.
 struct WorkRow {
   WorkRow(const SpanRow& span, int64_t number) : span(span), number(number) {}
@@ -37,13 +49,13 @@ struct HostRow {
   bool in_poll = false;     // it repeats the call before it
   bool owns_id = false;     // what carries its correlation id belongs to it
   bool has_id = false;      // it did when it was read
+  bool is_light = false;    // a short call that does no more than launch
   uint32_t older = 0;       // the row before it in its bucket
   CallRef call;             // null until something refers to it
   WorkRow* work = nullptr;  // its only one, while `call` is null
   HostRow* next = nullptr;  // on its track, if that is read yet
   std::unique_ptr<Extras> extras;
 
-  bool is_referred_to() const { return call || work || extras; }
   Time next_start() const { return next ? next->span.start : kNever; }
   int64_t flow() const { return extras ? extras->flow : kUnknown; }
   int64_t release() const { return extras ? extras->release : kUnknown; }

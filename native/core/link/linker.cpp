@@ -8,9 +8,8 @@
 namespace longpole {
 
 std::vector<Time> link_tape(Scribe& scribe, int32_t tape, int64_t block_points,
-                            bool has_second_core, std::vector<ProcessInput> inputs) {
+                            std::vector<ProcessInput> inputs) {
   scribe.start_tape(tape, block_points);
-  PointPipe::Opening opening(scribe.tape, has_second_core);
   Pools pools;
   Flows flows;
   WakeUps wake_ups;
@@ -30,7 +29,6 @@ std::vector<Time> link_tape(Scribe& scribe, int32_t tape, int64_t block_points,
     const Time next = processes[index].run(turns.empty() ? kNever : turns.top().first);
     if (next != kNever) turns.emplace(next, index);
   }
-  opening.close();
 
   std::vector<Time> lags;
   for (ProcessLinker& process : processes)

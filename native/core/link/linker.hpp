@@ -25,6 +25,6 @@ struct ProcessInput {
 // Writes one tape. Its processes go in one order of time, so that wake-ups between them run
 // forwards too. Gives their typical lags.
 std::vector<Time> link_tape(Scribe& scribe, int32_t tape, int64_t block_points,
-                            bool has_second_core, std::vector<ProcessInput> inputs);
+                            std::vector<ProcessInput> inputs);
 
 }  // namespace longpole

@@ -10,14 +10,6 @@ namespace {
 
 constexpr size_t kRefillRows = 256;
 constexpr int64_t kLongPollQueries = 1024;
-// What was read long ago has left the cache, and is fetched this many rows before it is taken.
-constexpr size_t kPrefetchedRows = 12;
-
-// A queue's next rows mostly follow in memory.
-template <class Row>
-void prefetch_after(const Row* row, size_t rows) {
-  prefetch(reinterpret_cast<const Row*>(reinterpret_cast<uintptr_t>(row) + rows * sizeof(Row)));
-}
 
 // The feed whose row comes first, or null, and the first start in any other.
 template <class Row>
@@ -118,14 +110,60 @@ void Lookahead::check_batch(const Feed<Row>& feed) {
       continue;
     }
     if (spans == nullptr) return false;
-    others = std::min(others, next_start_of(operations));
-    do {
-      Track& track = tracks_[spans->peek<&SpanRow::track>()];
-      track.type == TrackType::STREAM ? add_work(*spans) : add_host_row(track, *spans);
-      if (spans->advance()) check_batch(*spans);
-    } while (--count > 0 && spans->next_start() < others);
+    const Time operation = next_start_of(operations);
+    others = std::min(others, operation);
+    Track& track = tracks_[spans->peek<&SpanRow::track>()];
+    const size_t usual = track.type == TrackType::STREAM ? read_usual_work(*spans, others, count)
+                         : spans->peek<&SpanRow::kind>() != Kind::API
+                             ? 0
+                             : read_usual_calls(*spans, operation, std::min(count, rows_ / 4));
+    count -= usual;
+    if (usual > 0) continue;
+    track.type == TrackType::STREAM ? add_work(*spans) : add_host_row(track, *spans);
+    if (spans->advance()) check_batch(*spans);
+    --count;
   }
   return true;
+}
+
+// These have ids of their own, so it does no harm that they are read before some GPU work that
+// starts sooner. They are too few for the linker to reach them before that work is read.
+[[gnu::flatten]] size_t Lookahead::read_usual_calls(Feed<SpanRow>& feed, Time before, size_t most) {
+  Track* track = nullptr;
+  int32_t number = -1;
+  const bool has_rowless = rowless_.size() > 0;
+  return feed.offer(most, [&](const SpanRow& span, int64_t row_number) {
+    if (span.track != number) [[unlikely]] {
+      track = &tracks_[number = span.track];
+      if (track->type != TrackType::THREAD || track->is_watched || track->flow != kUnknown)
+        return false;
+    }
+    const Role role = scribe_.role(span);
+    if (span.start >= before || span.kind != Kind::API || span.correlation == 0 ||
+        role == Role::QUEUE_FULL || role == Role::QUERY || host_rows_.owner_of(span.correlation) ||
+        (has_rowless && rowless_.find(span.correlation))) [[unlikely]] {
+      return false;
+    }
+    track->failed_queries = 0;
+    host_rows_.index_last(queue_host_row(*track, span, row_number, role));
+    note_outer_call(*track, span);
+    return true;
+  });
+}
+
+[[gnu::flatten]] size_t Lookahead::read_usual_work(Feed<SpanRow>& feed, Time before, size_t most) {
+  return feed.offer(most, [&](const SpanRow& span, int64_t number) {
+    if (span.start >= before || tracks_[span.track].type != TrackType::STREAM) return false;
+    HostRow* owner = free_owner_of(span);
+    if (owner) owner->work = &works_.add(span, number);
+    return owner != nullptr;
+  });
+}
+
+// The row of its call, if nothing else refers to that yet.
+HostRow* Lookahead::free_owner_of(const SpanRow& work) {
+  HostRow* owner = work.correlation == 0 ? nullptr : host_rows_.owner_of(work.correlation);
+  return owner && !owner->call && !owner->work && owner->span.start <= work.start ? owner : nullptr;
 }
 
 Call& Lookahead::call_of(HostRow& row) {
@@ -138,10 +176,7 @@ Call& Lookahead::call_of(HostRow& row) {
 }
 
 Work& Lookahead::work_of(WorkRow& row) {
-  if (!row.work) {
-    row.work = pools_.works.make();
-    row.work->span = row.span, row.work->row = row.number;
-  }
+  if (!row.work) row.work = pools_.works.make(row.span, row.number);
   return *row.work;
 }
 
@@ -164,11 +199,17 @@ void Lookahead::add_host_row(Track& track, const Feed<SpanRow>& feed) {
   } else if (!needs_row(track, feed.read())) {
     return;
   }
-  HostRow& row = host_rows_.add(feed.read(), feed.next_number(), role);
+  HostRow& row = queue_host_row(track, feed.read(), feed.next_number(), role);
   if (track.flow != kUnknown) row.extend().flow = std::exchange(track.flow, kUnknown);
-  (track.last ? track.last->next : track.first) = &row;
-  track.last = &row;
   if (row.span.kind == Kind::API) add_call(track, row);
+}
+
+HostRow& Lookahead::queue_host_row(Track& track, const SpanRow& span, int64_t number, Role role) {
+  HostRow& row = host_rows_.add(span, number, role);
+  row.is_light = span.kind == Kind::API && span.dur < kShortestRest && role <= Role::LAUNCH &&
+                 scribe_.thread_call(span) != ThreadCall::QUEUES_CALLBACK;
+  (track.last ? track.last->next : track.first) = &row;
+  return *(track.last = &row);
 }
 
 bool Lookahead::needs_row(Track& track, const SpanRow& span) {
@@ -183,9 +224,13 @@ void Lookahead::add_call(Track& track, HostRow& row) {
   if (!(row.span.correlation == 0 ? number_call(track, row) : take_id(row))) return;
   // The rules for polls look at the calls of rows that are not taken yet.
   if (row.role == Role::QUERY) call_of(row);
+  note_outer_call(track, row.span);
+}
+
+void Lookahead::note_outer_call(Track& track, const SpanRow& call) {
   if (stated_.full_queues &&
-      (track.outer_end <= row.span.start || track.outer_row < host_rows_.first_number())) {
-    track.outer_row = host_rows_.end_number() - 1, track.outer_end = row.span.end();
+      (track.outer_end <= call.start || track.outer_row < host_rows_.first_number())) {
+    track.outer_row = host_rows_.end_number() - 1, track.outer_end = call.end();
   }
 }
 
@@ -267,8 +312,7 @@ void Lookahead::add_work(const Feed<SpanRow>& feed) {
   int64_t& correlation = row.span.correlation;
   if (correlation == 0) correlation = launch_order_.claim(row.span);
   if (correlation == 0) return;
-  HostRow* owner = host_rows_.owner_of(correlation);
-  if (owner && !owner->call && !owner->work) return void(owner->work = &row);
+  if (HostRow* owner = free_owner_of(row.span)) return void(owner->work = &row);
   Call& call = call_of(correlation);
   join(row, call);
   if (!call.is_seen()) keep_a_while(correlation, &call);
@@ -357,9 +401,23 @@ HostRow& Lookahead::take_host_row() {
   return row;
 }
 
+void Lookahead::skip_host_rows(std::span<const HostRow> of_a_thread) {
+  const HostRow& last = of_a_thread.back();
+  Track& track = tracks_[last.span.track];
+  track.first = last.next;
+  if (!last.next) track.last = nullptr;
+  host_rows_.skip(of_a_thread.size());
+  next_host_start_ = host_rows_.front().span.start;
+}
+
 void Lookahead::prepare_call(HostRow& row) {
   if (row.work) prefetch_after(row.work, kPrefetchedRows);
   if (row.work || (row.has_id && row.role != Role::NONE)) call_of(row);
+}
+
+const WorkRef& Lookahead::prepare_work(HostRow& row) {
+  prefetch_after(row.work, kPrefetchedRows);
+  return work_of(*row.work), row.work->work;
 }
 
 WorkRef Lookahead::take_work() {
@@ -371,8 +429,6 @@ WorkRef Lookahead::take_work() {
   if (works_.size() > kPrefetchedRows) {
     prefetch_after(&works_.front(), 2 * kPrefetchedRows);
     if (const WorkRef& later = works_[kPrefetchedRows].work) prefetch(later.get());
-    const WorkRef& soon = works_[kPrefetchedRows / 2].work;
-    if (soon && soon->call) prefetch(soon->call.get());
   }
   return work;
 }

@@ -30,6 +30,11 @@ class Lookahead {
   void drop_host_row() { host_rows_.pop_front(); }
   // Gives a row that was taken its call, if a rule may need that.
   void prepare_call(HostRow& row);
+  // The next few, of which all but the last may be skipped if they are light and have no call.
+  std::span<HostRow> next_host_rows() const { return host_rows_.first_items(); }
+  void skip_host_rows(std::span<const HostRow> of_a_thread);
+  // The only work of a row that needs no call.
+  const WorkRef& prepare_work(HostRow& row);
   // Keeps a call that was made, for GPU work of its own that lies further ahead.
   void retire(HostRow& row, bool expects_work);
   Time next_start(int32_t track) {
@@ -72,7 +77,12 @@ class Lookahead {
   bool read_rows(size_t count);
   template <class Row>
   [[gnu::noinline]] void check_batch(const Feed<Row>& feed);
+  [[gnu::noinline]] size_t read_usual_calls(Feed<SpanRow>& feed, Time before, size_t most);
+  [[gnu::noinline]] size_t read_usual_work(Feed<SpanRow>& feed, Time before, size_t most);
   void add_host_row(Track& track, const Feed<SpanRow>& feed);
+  HostRow& queue_host_row(Track& track, const SpanRow& span, int64_t number, Role role);
+  void note_outer_call(Track& track, const SpanRow& call);
+  HostRow* free_owner_of(const SpanRow& work);
   [[gnu::noinline]] bool needs_row(Track& track, const SpanRow& span);
   void add_call(Track& track, HostRow& row);
   [[gnu::noinline]] bool number_call(Track& track, HostRow& row);

@@ -25,7 +25,8 @@ void ProcessLinker::arrive(Thread& thread, const OperationRow& row) {
   place.context = thread.context();
   add_awaited(thread, row.start);
   if (!joins || thread.last < row.start || !edges_.empty()) {
-    write(thread, row.start, span, Side::INSIDE, joins ? nullptr : place.anchor.get());
+    write(thread, row.start, span, Side::INSIDE,
+          joins ? kNoSlot : place.anchor->place(scribe_, row.start));
   }
   if (!joins) return;
   const Edge edges[] = {{.slot = thread.track, .kind = kind},
@@ -65,7 +66,7 @@ void ProcessLinker::await(Thread& thread, const OperationRow& first) {
     thread.is_pooled |= thread.standing != Standing::MAIN;
   } else if (!thread.awaited.empty()) {
     add_awaited(thread, first.start);
-    write(thread, first.start, thread.open.back().span.id, Side::INSIDE, nullptr);
+    write(thread, first.start, thread.open.back().span.id, Side::INSIDE, kNoSlot);
   }
 }
 

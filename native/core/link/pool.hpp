@@ -62,9 +62,10 @@ class Pool {
   Pool() = default;
   Pool(const Pool&) = delete;
 
-  Ref<Type> make() {
+  template <class... Arguments>
+  Ref<Type> make(const Arguments&... arguments) {
     if (!free_) grow();
-    Type* object = new (std::exchange(free_, free_->next_free)) Type;
+    Type* object = new (std::exchange(free_, free_->next_free)) Type(arguments...);
     if (free_) prefetch(free_);
     object->pool = this;
     return Ref<Type>(*object);

@@ -38,7 +38,6 @@ ProcessLinker::ProcessLinker(Scribe& scribe, Pools& pools, Flows& flows, WakeUps
   std::ranges::stable_sort(threads_, std::greater(), &Thread::standing);
   for (Thread& thread : threads_) thread_of_[thread.track] = &thread;
   watch_threads(input.tracks);
-  is_plain_ = ports_.empty() && watched_.size() == 0;
 }
 
 // Work is still running if linking is cut short.
@@ -71,21 +70,18 @@ ProcessLinker::~ProcessLinker() {
   }
 }
 
-// Goes on for as long as spans pass. Nothing else happens before `next_other`.
+// Nothing else happens before `next_other`.
 void ProcessLinker::start_spans(Time next_other) {
-  for (bool has_passed = true; has_passed;) {
-    HostRow& row = lookahead_.take_host_row();
-    Thread* thread = thread_of_[row.span.track];
-    const Time alone_until = std::min(next_other, lookahead_.next_host_start());
-    if (thread && is_idle_call(*thread, row, alone_until)) {
-      if (stated_.handoffs) go_on(*thread, row.span.end());
-      pass(*thread, row, scribe_.enter(thread->context(), row.span), nullptr);
-    } else {
-      has_passed = start_span(row, alone_until);
-    }
-    lookahead_.drop_host_row();
-    has_passed &= --rows_at_hand_ > 0 && lookahead_.next_host_start() < next_other;
+  const std::span<HostRow> rows = lookahead_.next_host_rows();
+  Thread* thread = thread_of_[rows.front().span.track];
+  if (rows.size() > 1 && thread && is_simple_call(*thread, rows.front(), thread->last) &&
+      may_call_simply(*thread)) {
+    return make_simple_calls(*thread, rows.first(std::min<size_t>(rows.size() - 1, rows_at_hand_)),
+                             next_other);
   }
+  HostRow& row = lookahead_.take_host_row();
+  start_span(row, std::min(next_other, lookahead_.next_host_start()));
+  lookahead_.drop_host_row(), --rows_at_hand_;
 }
 
 void ProcessLinker::find_rare_rows() {
@@ -99,8 +95,7 @@ void ProcessLinker::find_rare_rows() {
 // A call that returns now may have waited for work that takes no time and starts now.
 bool ProcessLinker::may_be_awaited(const Work* work) const {
   const Thread* thread = due_.next().thread;
-  return thread && !thread->waits.empty() && work && work->has_launch() &&
-         work->call->handover.placed();
+  return thread && !thread->waits.empty() && work && work->has_launch() && work->is_handed_over();
 }
 
 // The tracer's own work comes without a thread. It held up the one that was silent throughout.
@@ -138,18 +133,18 @@ void ProcessLinker::find_sources(Thread& thread, const HostRow& row) {
   explain_silence(thread, span.start);
 }
 
-// Says whether the span has passed, which it may if it ends before `alone_until`.
-bool ProcessLinker::start_span(HostRow& row, Time alone_until) {
+// The span may pass if it ends before `alone_until`.
+[[gnu::flatten]] void ProcessLinker::start_span(HostRow& row, Time alone_until) {
   lookahead_.prepare_call(row);
   const SpanRow& span = row.span;
   const Role role = row.role;
   if (role == Role::QUEUE_FULL) note_full_queue(span);
   Thread* thread = thread_for(span);
-  if (!thread) return false;
+  if (!thread) return;
   if (row.in_poll && span.start < thread->polls_until) {
     enter(scribe_.contexts[thread->context()].parent, row);
     if (row.call) lookahead_.retire(row, false);
-    return false;
+    return;
   }
 
   const bool is_call = span.kind == Kind::API, calm = is_calm(*thread, row);
@@ -163,28 +158,33 @@ bool ProcessLinker::start_span(HostRow& row, Time alone_until) {
   if (thread_call(span) == ThreadCall::WAITS && !row.in_poll) await_retried(*thread, row);
   const Time handover = has_rule ? make_call(*thread, row, context) : kNever;
   const bool found_queue_full = row.call && row.call->found_queue_full && submits(role);
-  if (calm && is_plain_ && span.end() < alone_until && ends_calmly(*thread, span, role) &&
+  if (calm && is_plain(*thread) && span.end() < alone_until && ends_calmly(*thread, span, role) &&
       !found_queue_full && handover >= span.end()) {
-    pass(*thread, row, context, handover == kNever ? nullptr : &row.call->handover);
-    return true;
+    const int32_t out = place(handover == kNever ? nullptr : &row.call->handover, span.end());
+    return rest_after(*thread, span,
+                      pass(*thread, thread->context(), row, context, thread->last, out));
   }
 
   const bool at_start = handover == span.start && span.dur > 0;
   Anchor* wait_start = ports_.empty() ? nullptr : start_rank_waits(*thread, row);
-  starting_ = &row;
-  write(*thread, span.start, span.id, Side::START, at_start ? &row.call->handover : wait_start);
+  starting_ = &row, starting_context_ = context;
+  write(*thread, span.start, span.id, Side::START,
+        place(at_start ? &row.call->handover : wait_start, span.start));
   starting_ = nullptr;
 
+  OpenSpan& open = open_span(*thread, row, context, found_queue_full);
+  if (handover != kNever && !at_start) open.call = std::move(row.call);
+  if (handover < span.end() && !at_start) due_.add({handover, open.order - 1, thread});
+}
+
+OpenSpan& ProcessLinker::open_span(Thread& thread, const HostRow& row, int32_t context,
+                                   bool found_queue_full) {
   const int64_t order = -(started_ += 2);
-  const bool hands_over_later = handover != kNever && !at_start;
-  OpenSpan& open = thread->open.emplace_back(row, context, found_queue_full, order);
-  if (hands_over_later) open.call = std::move(row.call);
-  thread->calls_open += is_call;
-  thread->constructs_open += span.kind == Kind::OPENMP;
-  thread->is_working = role != Role::AWAITS;
-  due_.add({span.end(), order, thread});
-  if (handover < span.end() && !at_start) due_.add({handover, order - 1, thread});
-  return false;
+  thread.calls_open += row.span.kind == Kind::API;
+  thread.constructs_open += row.span.kind == Kind::OPENMP;
+  thread.is_working = row.role != Role::AWAITS;
+  due_.add({row.span.end(), order, &thread});
+  return thread.open.emplace_back(row, context, found_queue_full, order);
 }
 
 int32_t ProcessLinker::enter(int32_t parent, const HostRow& row) {
@@ -322,15 +322,22 @@ void ProcessLinker::explain_silence(const Thread& thread, Time time) {
 
 void ProcessLinker::take_due() {
   const Due due = due_.take();
-  if (due.work) return device_.end(WorkRef(std::move(due.work->while_running)));
-  edges_.clear();
+  if (due.work) return device_.end(std::move(due.work->while_running));
   Thread& thread = *due.thread;
+  const OpenSpan& open = thread.open.back();
+  const bool is_simple = open.is_simple && open.order == due.order && !open.found_queue_full &&
+                         thread.waits.empty() && is_plain(thread);
+  is_simple ? end_simple_call(thread, due.time) : take_due_of(thread, due);
+}
+
+[[gnu::flatten]] void ProcessLinker::take_due_of(Thread& thread, const Due& due) {
+  edges_.clear();
   OpenSpan* open = &thread.open.back();
   while (open->order != due.order && open->order - 1 != due.order) --open;
   if (open->order == due.order) return end_span(thread, *open, due.time);
   const CallRef call = std::move(open->call);
   add_waits(thread, due.time, false);
-  write(thread, due.time, open->span.id, Side::INSIDE, &call->handover);
+  write(thread, due.time, open->span.id, Side::INSIDE, place(&call->handover, due.time));
 }
 
 // Finds what a span's end waits for.
@@ -363,7 +370,9 @@ void ProcessLinker::end_span(Thread& thread, OpenSpan& open, Time time) {
   const ThreadCall call = thread_call(span);
   if (!ends_calmly(thread, span, open.role) || open.found_queue_full)
     find_end_sources(thread, open);
-  write(thread, time, span.id, Side::END, open.call ? &open.call->handover : nullptr,
+  const int32_t out = open.work ? open.work->hand_over(scribe_, time)
+                                : place(open.call ? &open.call->handover : nullptr, time);
+  write(thread, time, span.id, Side::END, out,
         is_call && only_waits(open.role) && time > gpu_unused_until_);
 
   // A worker's outer frames stay open until the profiler stops, long after its last work.
@@ -385,9 +394,11 @@ void ProcessLinker::end_span(Thread& thread, OpenSpan& open, Time time) {
 
 void ProcessLinker::start_work() {
   WorkRef work = lookahead_.take_work();
-  const Thread* caller =
-      work->call && work->call->is_seen() ? thread_of_[work->call->track] : nullptr;
-  device_.start(work, caller && caller->last != kLongAgo ? caller : nullptr);
+  if (!device_.start_simply(work)) {
+    const Thread* caller =
+        work->call && work->call->is_seen() ? thread_of_[work->call->track] : nullptr;
+    device_.start(work, caller && caller->last != kLongAgo ? caller : nullptr);
+  }
   Work& running = *work;
   due_.add({running.end(), kDeviceFirst + ++started_, nullptr, &running});
   running.while_running = std::move(work);
@@ -413,24 +424,34 @@ void ProcessLinker::start_flow() {
   }
   edges_.clear();
   const int64_t span = is_in_a_span ? thread->open.back().span.id : thread->last_span;
-  write(*thread, flow.start, span, Side::INSIDE, anchor.get());
+  write(*thread, flow.start, span, Side::INSIDE, place(anchor.get(), flow.start));
 }
 
-void ProcessLinker::write(Thread& thread, Time time, int64_t span, Side side, Anchor* anchor,
+void ProcessLinker::write(Thread& thread, Time time, int64_t span, Side side, int32_t out,
                           bool opaque) {
-  if (is_plain_ && edges_.empty() && thread.last != kLongAgo) {
-    write_plain(thread, time, span, side, anchor, opaque);
-  } else {
-    drop_refuted_guesses(thread, time);
-    write_point(thread, time, span, side, anchor, opaque);
+  if (edges_.empty() && thread.last != kLongAgo && is_plain(thread)) {
+    return write_plain(thread, {.time = time,
+                                .duration = starting_ ? starting_->span.dur : 0,
+                                .span = span,
+                                .row = starting_ ? starting_->number : kUnknown,
+                                .own_context = starting_context_,
+                                .out = out,
+                                .side = side,
+                                .opaque = opaque});
   }
-  const bool was_silent = thread.last != kLongAgo && time - thread.last >= Handoffs::kLongSilence;
+  drop_refuted_guesses(thread, time);
+  write_point(thread, time, span, side, out, opaque);
+  move_on(thread, time, span);
+}
+
+void ProcessLinker::move_on(Thread& thread, Time time, int64_t span) {
+  const bool was_silent = time - thread.last >= Handoffs::kLongSilence && thread.last != kLongAgo;
   if (was_silent) thread.silence = {thread.last, time};
   thread.last = time, thread.last_span = span;
   if (thread.standing != Standing::BYSTANDER) active_ = &thread;
 }
 
-void ProcessLinker::write_point(Thread& thread, Time time, int64_t span, Side side, Anchor* anchor,
+void ProcessLinker::write_point(Thread& thread, Time time, int64_t span, Side side, int32_t out,
                                 bool opaque) {
   const Time since = thread.latest() == kLongAgo ? kNoPredecessor : time - thread.latest();
   const int32_t context = thread.context();
@@ -454,7 +475,8 @@ void ProcessLinker::write_point(Thread& thread, Time time, int64_t span, Side si
                       .row = starting_ ? starting_->number : kUnknown,
                       .track = thread.track,
                       .context = context,
-                      .out = anchor ? anchor->place(scribe_, time) : kNoSlot,
+                      .own_context = starting_context_,
+                      .out = out,
                       .side = side,
                       .opaque = opaque,
                       .edges = edges_,

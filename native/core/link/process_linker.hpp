@@ -33,11 +33,19 @@ class ProcessLinker {
   };
 
   void start_spans(Time next_other);
-  bool is_idle_call(const Thread& thread, const HostRow& row, Time alone_until) const;
-  bool start_span(HostRow& row, Time alone_until);
+  bool is_plain(const Thread& thread) const;
+  bool may_call_simply(const Thread& thread) const;
+  static bool is_simple_call(const Thread& thread, const HostRow& row, Time last);
+  void make_simple_calls(Thread& thread, std::span<HostRow> rows, Time next_other);
+  void open_simple_call(Thread& thread, const HostRow& row, int32_t context);
+  void rest_after(Thread& thread, const SpanRow& call, Time between);
+  void end_simple_call(Thread& thread, Time time);
+  OpenSpan& open_span(Thread& thread, const HostRow& row, int32_t context, bool found_queue_full);
+  [[gnu::noinline]] void start_span(HostRow& row, Time alone_until);
   bool is_calm(const Thread& thread, const HostRow& row) const;
   bool ends_calmly(const Thread& thread, const SpanRow& span, Role role) const;
-  void pass(Thread& thread, const HostRow& row, int32_t context, Anchor* handover);
+  Time pass(const Thread& thread, int32_t caller, const HostRow& row, int32_t context, Time last,
+            int32_t out);
   [[gnu::noinline]] void find_sources(Thread& thread, const HostRow& row);
   [[gnu::noinline]] void find_end_sources(Thread& thread, const OpenSpan& open);
   int32_t enter(int32_t parent, const HostRow& row);
@@ -46,6 +54,7 @@ class ProcessLinker {
   void start_work();
   [[gnu::noinline]] void start_flow();
   void take_due();
+  [[gnu::noinline]] void take_due_of(Thread& thread, const Due& due);
   void end_span(Thread& thread, OpenSpan& open, Time time);
   void wake(Thread& thread, Time time, int64_t flow, bool is_delegated);
   void resume(Thread& thread, const HostRow& row);
@@ -70,11 +79,14 @@ class ProcessLinker {
   [[gnu::noinline]] void note_full_queue(const SpanRow& stall);
   void explain_long_call(const Thread& thread, const OpenSpan& call);
   void explain_silence(const Thread& thread, Time time);
-  void write(Thread& thread, Time time, int64_t span, Side side, Anchor* anchor,
-             bool opaque = false);
-  void write_plain(Thread& thread, Time time, int64_t span, Side side, Anchor* anchor, bool opaque);
+  int32_t place(Anchor* anchor, Time time) {
+    return anchor ? anchor->place(scribe_, time) : kNoSlot;
+  }
+  void write(Thread& thread, Time time, int64_t span, Side side, int32_t out, bool opaque = false);
+  void write_plain(Thread& thread, NewPoint point);
+  void move_on(Thread& thread, Time time, int64_t span);
   [[gnu::noinline]] void write_point(Thread& thread, Time time, int64_t span, Side side,
-                                     Anchor* anchor, bool opaque);
+                                     int32_t out, bool opaque);
   [[gnu::noinline]] Anchor* start_rank_waits(Thread& thread, const HostRow& row);
   bool end_rank_waits(Thread& thread, Time time, int64_t span, Side side);
   Thread* thread_for(const SpanRow& span);
@@ -107,7 +119,6 @@ class ProcessLinker {
   ByTrack<Thread*> thread_of_;
   Handoffs handoffs_;
   bool hides_syncs_;
-  bool is_plain_;  // no point meets another rank, and no thread's states are recorded
   Time gpu_unused_until_, sched_end_;
   DuePoints due_;
   int64_t rows_at_hand_ = 0;  // until the lookahead is filled again
@@ -116,6 +127,7 @@ class ProcessLinker {
   std::vector<Edge> edges_;
   std::vector<Export> exports_;        // of the next point
   const HostRow* starting_ = nullptr;  // likewise
+  int32_t starting_context_ = kUntraced;
   std::vector<Awaited> awaited_;
   std::shared_ptr<Anchor> ended_wait_;  // keeps its slot until the point is written
   Thread* active_ = nullptr;

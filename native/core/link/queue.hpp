@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -30,6 +32,13 @@ class Queue {
   Item& front() const { return *front_; }
 
   Item& second() const { return (first_ + 1) % kChunkItems != 0 ? front_[1] : (*this)[1]; }
+
+  // The first items, as far as they lie side by side.
+  std::span<Item> first_items() const {
+    return {front_, std::min<size_t>(size(), kChunkItems - first_ % kChunkItems)};
+  }
+  // Takes fewer than those, which must have nothing to destroy.
+  void skip(size_t count) { front_ += count, first_ += count; }
 
   template <class... Arguments>
   Item& add(Arguments&&... arguments) {

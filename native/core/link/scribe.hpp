@@ -5,7 +5,7 @@
 
 #include "graph/graph.hpp"
 #include "graph/slots.hpp"
-#include "link/point_pipe.hpp"
+#include "graph/tape_writer.hpp"
 #include "util/flat_map.hpp"
 
 namespace longpole {
@@ -76,25 +76,21 @@ class Scribe {
  public:
   Scribe(const std::string& tape_path, LinkRules link_rules, Packing packing)
       : rules(std::move(link_rules)),
-        writer(tape_path, std::move(packing)),
-        tape(writer),
+        tape(tape_path, std::move(packing)),
         last_spans(rules.types.size(), kUnknown),
         places(rules.types.size()),
         slots(static_cast<int32_t>(rules.types.size())) {}
 
   // Tapes are replayed side by side, so they share no slot; and a guess is tested within one.
   void start_tape(int32_t number, int64_t block_points) {
-    writer.start_tape(number, block_points);
-    slots.restart(block_points / 64);
+    tape.start_tape(number, block_points);
+    slots.restart(block_points > kPagePoints ? kPagePoints / 4 : block_points / 64);
     hypotheses_ = {};
   }
 
   void number_tracks(const std::vector<int32_t>& of_a_process) {
     for (int32_t place = 0; const int32_t track : of_a_process) places.at(track) = place++;
   }
-
-  int32_t take_slot() { return slots.take(); }
-  void release_slot(int32_t slot) { slots.release(slot); }
 
   // Counts the span under its caller, and gives its context.
   int32_t enter(int32_t parent, const SpanRow& span) {
@@ -141,14 +137,13 @@ class Scribe {
   void may_end_the_run(const SpanRow& span, int32_t track) { last_spans.data()[track] = span.id; }
 
   const LinkRules rules;
-  alignas(64) TapeWriter writer;  // on lines of the cache that only its own thread uses
-  PointPipe tape;
+  TapeWriter tape;
   std::vector<Context> contexts = std::vector<Context>(kGapContexts);
   std::vector<uint8_t> refuted = {false};
   std::vector<int64_t> last_spans;  // by track: the span whose end can end the run
   std::vector<int32_t> places;      // by track: its number within its process
   LinkProblems problems;
-  SlotRing slots;
+  Slots slots;
 
  private:
   static constexpr size_t kMostContexts = 1 << 21;
@@ -189,21 +184,24 @@ class Anchor {
   Anchor() = default;
   Anchor(const Anchor&) = delete;
   ~Anchor() {
-    if (scribe_) scribe_->release_slot(slot_);
+    if (scribe_) scribe_->slots.release(slot_);
   }
 
-  int32_t place(Scribe& scribe, Time time) {
-    if (!scribe_) scribe_ = &scribe, slot_ = scribe.take_slot();
+  int32_t place(Scribe& scribe, Time time, bool is_work = false) {
+    if (!scribe_) scribe_ = &scribe, slot_ = scribe.slots.take(is_work);
     time_ = time;
     return slot_;
   }
 
+  void move_to(Time time) { time_ = time; }
+
   bool placed() const { return scribe_ != nullptr; }
   int32_t slot() const { return slot_; }
   Time time() const { return time_; }
+  Source source() const { return {time_, slot_}; }
 
   Edge edge_to(Time target, EdgeKind kind, Evidence evidence) const {
-    return {.gap = target - time_, .slot = slot_, .kind = kind, .evidence = evidence};
+    return source().edge_to(target, kind, evidence);
   }
 
  private:

@@ -84,9 +84,9 @@ void StreamRules::link_nodes(const std::vector<WorkRef>& nodes, Stream& home) {
 
 // Gives the evidence that a launch waited for the work that `finished` last, if it did.
 std::optional<Evidence> StreamRules::stated_stall(Stream& stream, const SpanRow& span,
-                                                  const Call& call, const Work& finished,
+                                                  bool found_full, const Work& finished,
                                                   int64_t queued_at_start) {
-  if (call.found_queue_full) {
+  if (found_full) {
     if (!stream.depth_is_stated && queued_at_start >= kShallowestQueue) {
       stream.depth = queued_at_start, stream.depth_is_stated = true;
     }

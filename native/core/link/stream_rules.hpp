@@ -18,6 +18,9 @@ class StreamRules {
   // Queues a call's work. Gives the time at which the call hands it over.
   Time submit(Caller& caller, const SpanRow& span, const Call& call,
               const std::vector<WorkRef>& works, Dependencies& host_waits);
+  // The same for a short call that names no stream, and whose one operation starts after it.
+  void submit_simply(Caller& caller, const SpanRow& span, int32_t context, const WorkRef& work,
+                     Dependencies& host_waits);
   [[gnu::noinline]] void record_event(Caller& caller, Call& call);
   [[gnu::noinline]] void wait_event(Caller& caller, const Call& call);
 
@@ -44,6 +47,12 @@ class StreamRules {
 
  private:
   void queue(Caller& caller, const WorkRef& work);
+  [[gnu::noinline]] void take_held(Stream& stream, Work& work);
+  void note_use(Caller& caller, Stream& stream);
+  void count_outlasting(const SpanRow& span, const Work& work) {
+    const bool outlasts = work.end() - span.end() <= kRounding;
+    launches_outlasting_work_ = outlasts ? launches_outlasting_work_ + 1 : 0;
+  }
   void link_graph(const std::vector<WorkRef>& nodes);
   [[gnu::noinline]] void link_branches(const std::vector<WorkRef>& nodes, Stream& home);
   Stream* stream_of(const Call& call);
@@ -61,9 +70,9 @@ class StreamRules {
   [[gnu::noinline]] void queue_marker(Stream& stream);
   void order_with_engine(const Caller& caller, Work& work);
   [[gnu::noinline]] void resolve_blind_waits(std::vector<BlindWait>& waits, Work& work);
-  void fill_queue(Stream& stream, const SpanRow& span, const Call& call, const WorkRef& work,
+  void fill_queue(Stream& stream, const SpanRow& span, bool found_full, const WorkRef& work,
                   Dependencies& host_waits);
-  std::optional<Evidence> stated_stall(Stream& stream, const SpanRow& span, const Call& call,
+  std::optional<Evidence> stated_stall(Stream& stream, const SpanRow& span, bool found_full,
                                        const Work& finished, int64_t queued_at_start);
   bool resolve_blind_wait(const BlindWait& wait, Work& work);
   [[gnu::noinline]] void suppose(Work& work, const WorkRef& source, EdgeKind kind,

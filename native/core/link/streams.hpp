@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "link/by_track.hpp"
+#include "link/queue.hpp"
 #include "link/work.hpp"
 
 namespace longpole {
@@ -30,8 +31,8 @@ struct Stream {
   std::vector<BlindWait> blind_waits;
   const Stream* held_up_by = nullptr;  // when such a wait last bound
   FlatMap<Time> awaited_until;  // by track: when the last work that it waited for was submitted
-  std::deque<std::pair<Time, WorkRef>> in_flight;      // each with its end
-  std::deque<std::pair<int64_t, WorkRef>> milestones;  // every so many launches, with their number
+  Queue<std::pair<Time, WorkRef>> in_flight;      // each with its end
+  Queue<std::pair<int64_t, WorkRef>> milestones;  // every so many launches, with their number
   int64_t last_action = 0;  // launches, records and waits are numbered across all streams
   int64_t launches = 0;
   int64_t depth = 0;
@@ -54,6 +55,11 @@ struct Stream {
     if (last) tail.push_back({last, kind, evidence, hypothesis});
     if (longest != last) tail.push_back({longest, kind, evidence, hypothesis});
     return tail;
+  }
+
+  void add_last(const WorkRef& work) {
+    last = work;
+    if (!longest || work->end() >= longest->end()) longest = work;
   }
 
   void add_unpassed(const WorkRef& work) {
@@ -95,6 +101,7 @@ struct Caller {
 };
 
 inline void move_to_front(std::vector<Stream*>& streams, Stream* stream, size_t most) {
+  if (!streams.empty() && streams[0] == stream) return;
   Stream* displaced = stream;
   for (Stream*& each : streams) {
     std::swap(each, displaced);
@@ -111,10 +118,10 @@ class Streams {
     const LinkRules& rules = scribe.rules;
     for (const int32_t track : tracks) {
       if (rules.types[track] != TrackType::STREAM) continue;
-      Stream& stream = all_.emplace_back(Stream{.track = track,
-                                                .device = rules.devices[track],
-                                                .is_default = rules.default_streams[track] != 0,
-                                                .is_engine = rules.streams[track] == kUnknown});
+      Stream& stream = all_.emplace_back();
+      stream.track = track, stream.device = rules.devices[track];
+      stream.is_default = rules.default_streams[track] != 0;
+      stream.is_engine = rules.streams[track] == kUnknown;
       by_track_[track] = &stream;
       by_key_[rules.streams[track]] = &stream;
       with_work_.push_back(&stream);

@@ -51,9 +51,8 @@ Time StreamRules::submit(Caller& caller, const SpanRow& span, const Call& call,
              ready = start < span.end() ? last_source_end(*first) : kLongAgo;
   is_stated ? link_nodes(works, stream) : link_graph(works);
   if (home != &stream) home->follow(stream);
-  fill_queue(stream, span, call, works.back(), host_waits);
-  move_to_front(caller.recent, &stream, kRecentStreams);
-  move_to_front(recent_, &stream, kRecentStreams);
+  fill_queue(stream, span, call.found_queue_full, works.back(), host_waits);
+  note_use(caller, stream);
 
   if (start >= span.end()) return span.end();
   // Work that starts inside its call was either being prepared until then, or stood in a queue.
@@ -62,18 +61,38 @@ Time StreamRules::submit(Caller& caller, const SpanRow& span, const Call& call,
   return was_queued && can_block ? span.start : std::max(start, span.start);
 }
 
-void StreamRules::queue(Caller& caller, const WorkRef& work) {
-  Stream& stream = *work->stream;
+void StreamRules::submit_simply(Caller& caller, const SpanRow& span, int32_t context,
+                                const WorkRef& work, Dependencies& host_waits) {
+  Stream& stream = streams_.of_track(work->span.track);
+  work->stream = &stream, work->submitted = span.start, work->context = context;
+  queue(caller, work);
+  stream.add_last(work);
+  fill_queue(stream, span, false, work, host_waits);
+  note_use(caller, stream);
+  count_outlasting(span, *work);
+}
+
+void StreamRules::note_use(Caller& caller, Stream& stream) {
+  move_to_front(caller.recent, &stream, kRecentStreams);
+  move_to_front(recent_, &stream, kRecentStreams);
+}
+
+void StreamRules::take_held(Stream& stream, Work& work) {
   for (Dependency& held : stream.held) {
-    if (held.source->end() > work->span.start + kRounding) continue;
+    if (held.source->end() > work.span.start + kRounding) continue;
     if (held.kind != EdgeKind::DEFAULT_STREAM) {
       stream.awaited_until[held.source->span.track] = held.source->submitted;
     }
-    work->after.push_back(std::move(held));
+    work.after.push_back(std::move(held));
   }
   stream.held.clear();
-  if (!stream.blind_waits.empty()) resolve_blind_waits(stream.blind_waits, *work);
+  if (!stream.blind_waits.empty()) resolve_blind_waits(stream.blind_waits, work);
   stream.blind_waits.clear();
+}
+
+void StreamRules::queue(Caller& caller, const WorkRef& work) {
+  Stream& stream = *work->stream;
+  if (!stream.held.empty() || !stream.blind_waits.empty()) take_held(stream, *work);
   if (!caller.blind_waits.empty()) resolve_blind_waits(caller.blind_waits, *work);
   if (has_turn_to_await(stream)) order_with_default_stream(*work);
   count_action(stream);
@@ -85,9 +104,7 @@ void StreamRules::link_graph(const std::vector<WorkRef>& nodes) {
   Stream& home = *nodes.front()->stream;
   if (nodes.size() > 1) link_branches(nodes, home);
   for (const WorkRef& node : nodes) {
-    if (node->stream != &home) continue;
-    home.last = node;
-    if (!home.longest || node->end() >= home.longest->end()) home.longest = node;
+    if (node->stream == &home) home.add_last(node);
   }
 }
 
@@ -262,7 +279,7 @@ bool StreamRules::resolve_blind_wait(const BlindWait& wait, Work& work) {
 }
 
 // A launch into a full queue returns when earlier work finishes.
-void StreamRules::fill_queue(Stream& stream, const SpanRow& span, const Call& call,
+void StreamRules::fill_queue(Stream& stream, const SpanRow& span, bool found_full,
                              const WorkRef& work, Dependencies& host_waits) {
   if (stream.depth == 0) stream.depth = queue_depth_;
   WorkRef finished;
@@ -273,14 +290,14 @@ void StreamRules::fill_queue(Stream& stream, const SpanRow& span, const Call& ca
     finished_inside += finished->end() > span.start;
   }
   const auto queued = std::ssize(stream.in_flight);
-  const bool seems_blocked = finished_inside > 0 &&
-                             (!stated_.full_queues || span.dur >= kLargeDelay) &&
-                             (queued >= 512 ? span.dur >= 10 * kMicrosecond
-                                            : queued >= 128 && span.dur >= 2 * kLongestLatency &&
-                                                  span.end() - finished->end() < span.dur / 4);
+  const bool seems_blocked =
+      queued >= 128 && finished_inside > 0 && (!stated_.full_queues || span.dur >= kLargeDelay) &&
+      (queued >= 512
+           ? span.dur >= 10 * kMicrosecond
+           : span.dur >= 2 * kLongestLatency && span.end() - finished->end() < span.dur / 4);
   std::optional<Evidence> blocked;
   if (stated_.full_queues && finished)
-    blocked = stated_stall(stream, span, call, *finished, queued + finished_inside);
+    blocked = stated_stall(stream, span, found_full, *finished, queued + finished_inside);
   if (!blocked && seems_blocked) blocked = Evidence::INFERRED;
   if (blocked) host_waits.push_back({finished, EdgeKind::FULL_QUEUE, *blocked});
   stream.depth = std::max(stream.depth, queued + 1);
@@ -296,8 +313,8 @@ void StreamRules::fill_queue(Stream& stream, const SpanRow& span, const Call& ca
     milestones.pop_front();
     if (!milestones.empty()) prefetch(milestones.front().second.get());
   }
-  if (stream.launches++ % kMilestoneEvery == 0) milestones.emplace_back(stream.launches - 1, work);
-  stream.in_flight.emplace_back(work->end(), work);
+  if (stream.launches++ % kMilestoneEvery == 0) milestones.add(stream.launches - 1, work);
+  stream.in_flight.add(work->end(), work);
 }
 
 void StreamRules::record_event(Caller& caller, Call& call) {

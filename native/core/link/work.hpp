@@ -55,6 +55,8 @@ struct Call : Pooled<Call> {
 
 // A kernel, copy or fill.
 struct Work : Pooled<Work> {
+  Work(const SpanRow& span, int64_t row) : span(span), row(row) {}
+
   int32_t context = kUntraced;
   SpanRow span;
   Stream* stream = nullptr;
@@ -64,8 +66,12 @@ struct Work : Pooled<Work> {
   Anchor anchor;                     // its start, and then its end
   WorkRef while_running;             // itself
   Time submitted = kNever;
-  int64_t row = kUnknown;         // its number among its clock's
-  int64_t node = 0;               // of a graph
+  int64_t row = kUnknown;  // its number among its clock's
+  int64_t node = 0;        // of a graph
+  // Where a simple launch, which needs no `call`, handed it over. It holds the slot until it
+  // starts.
+  Time launched = 0;
+  int32_t launch_slot = kNoSlot;
   bool has_stated_order = false;  // `after` is complete, and `stream` need not be its track's
   bool ended = false;
   bool synced = false;  // the host has waited for it
@@ -73,6 +79,10 @@ struct Work : Pooled<Work> {
   Time end() const { return span.end(); }
   bool started() const { return anchor.placed(); }
   bool has_launch() const { return submitted != kNever; }
+  bool is_handed_over() const { return call ? call->handover.placed() : launch_slot != kNoSlot; }
+  int32_t hand_over(Scribe& scribe, Time time) {
+    return launched = time, launch_slot = scribe.slots.take(false);
+  }
 };
 
 struct Pools {

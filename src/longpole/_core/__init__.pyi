@@ -1,6 +1,7 @@
 """The C++ hot loops. Tables cross as dictionaries of NumPy columns."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from typing import Any, Protocol, TypeAlias, TypedDict
 
 from numpy.typing import NDArray
@@ -128,6 +129,9 @@ class _Linked(TypedDict):
     slots: int
     problems: dict[str, int]
 
+PAGE_POINTS: int
+"""Blocks of more points are packed."""
+
 class Scribe:
     """Writes a shard: a file of tapes."""
 
@@ -139,9 +143,7 @@ class Scribe:
         keep_packed: Callable[[list[bytes], _Columns], None],
         /,
     ) -> None: ...
-    def link(
-        self, tape: int, block_points: int, has_second_core: bool, processes: Sequence[_Process], /
-    ) -> _Column:
+    def link(self, tape: int, block_points: int, processes: Sequence[_Process], /) -> _Column:
         """Gives each process's typical lags."""
     def count_contexts(self) -> int: ...
     def finish(self) -> _Linked: ...
@@ -186,12 +188,12 @@ class _Window(Protocol):
     @property
     def last_spans(self) -> _Column: ...
 
-_Unpack: TypeAlias = Callable[[int, int, int], tuple[_Column, list[_Columns]]]
+_Fetch: TypeAlias = Callable[[int, int, int], Future[tuple[_Column, list[list[_Columns]]]]]
 
 class Graph:
     def __init__(
         self,
-        shards: Sequence[tuple[str, _Unpack, _Column, _Column, int]],
+        shards: Sequence[tuple[str, _Fetch, _Column, _Column, int]],
         blocks: _Columns,
         process_of_track: _Column,
         tape_of_process: _Column,

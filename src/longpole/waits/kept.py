@@ -7,7 +7,7 @@ from longpole.model.progress import Progress
 from longpole.store.store import read_json
 from longpole.store.totals import Totals
 
-VERSION = "graph-10"
+VERSION = "graph-11"
 """Raised whenever the rules or the tape's layout change."""
 SMALL_TRACE_SPANS = 2_000_000
 """Up to here a graph takes about a second, which its warnings are worth on any command."""

@@ -28,15 +28,11 @@ if TYPE_CHECKING:
 
 LOOKAHEAD_ROWS = 1 << 17
 """How far past a call its GPU work is looked for, in spans of its process."""
-PIPED_ROWS = 1 << 17
-"""A tape of so many spans is encoded on a second core, if one is free."""
 _TAPE_LOOKAHEAD_ROWS = 1 << 21
 _LEAST_LOOKAHEAD_ROWS = 1 << 12
 _MOST_BATCH_ROWS = 1 << 15
 # A replay holds a block of every tape.
 _POINTS_HELD, _LEAST_BLOCK_POINTS = 1 << 19, 256
-_MOST_PLAIN_POINTS = 1 << 12
-"""As in native/core/graph/tape.hpp: larger blocks are packed."""
 _WAKE_UPS = {Operation.WAKE_IN, Operation.WAKE_OUT}
 _SHARD_BYTES = 96 << 20
 _FLOWS = {Operation.FLOW_IN, Operation.FLOW_OUT}
@@ -129,7 +125,6 @@ class Linking:
         clock_of = np.array([long.get(track.clock, -1) for track in self._store.tracks], np.int32)
         packed_tapes = {linked.tape_of[process] for process, _ in long}
         first, *others = self._shares(tapes)
-        has_spare_cores = 2 * (1 + len(others)) <= WORKERS
 
         def write_shard(shard: int, numbers: Sequence[int]) -> "_Linked":
             with packed.Packer(folder / f"packed-{shard}") as packer:
@@ -137,9 +132,8 @@ class Linking:
                 for number in numbers:
                     own = tapes[number]
                     inputs = [self._input(process, len(own)) for process in own]
-                    most = block_points if number in packed_tapes else _MOST_PLAIN_POINTS
-                    is_piped = has_spare_cores and sum(self._sizes[p] for p in own) >= PIPED_ROWS
-                    lags = scribe.link(number, min(block_points, most), is_piped, inputs)
+                    most = block_points if number in packed_tapes else _core.PAGE_POINTS
+                    lags = scribe.link(number, min(block_points, most), inputs)
                     linked.typical_lags.update(zip(own, lags.reshape(len(own), -1), strict=True))
                     linked.context_counts[own[0]] = shard, scribe.count_contexts()
                 finished = scribe.finish()

@@ -1,10 +1,12 @@
 """Keeps the packed blocks of long tapes, and fetches the spans that they take their times from."""
 
 import threading
+import zlib
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from types import TracebackType
@@ -12,7 +14,7 @@ from types import TracebackType
 import numpy as np
 import pyarrow as pa
 
-from longpole.model.arrays import Column, Columns, concatenate, take
+from longpole.model.arrays import Column, Columns, take
 from longpole.model.concurrency import meanwhile
 from longpole.model.tracks import Clock
 from longpole.store.fact_reader import read_row_groups
@@ -23,9 +25,12 @@ from longpole.waits.alignment import Alignment
 LEAST_ROWS = 1 << 19
 """Of a clock, for its tape to be packed. Shorter tapes are small anyway, and open sooner plain."""
 _MOST_CLOCKS, _FILES_HELD = 16, 4
-_BLOCKS_QUEUED = 8
+_BLOCKS_QUEUED = 4
+_CHECKSUM_BYTES = 4
 _COLUMNS = ("id", "start", "dur")
 _RANGE = ("clock", "first", "count")
+_Block = tuple[Column, list[list[Columns]]]
+"""Its bytes, and the pieces of each of its row ranges."""
 
 
 def long_clocks(store: Store) -> list[Clock]:
@@ -35,8 +40,12 @@ def long_clocks(store: Store) -> list[Clock]:
     return [clock for clock in longest if rows[clock] >= LEAST_ROWS]
 
 
+def _checksum(packed: bytes | memoryview) -> bytes:
+    return zlib.crc32(packed).to_bytes(_CHECKSUM_BYTES, "little")
+
+
 class Packer:
-    """Compresses a shard's blocks on another thread. Each is its row ranges, then its bytes."""
+    """Compresses a shard's blocks on another thread. Each is its row ranges, bytes and CRC."""
 
     def __init__(self, path: Path) -> None:
         self._file = path.open("wb")
@@ -68,12 +77,12 @@ class Packer:
     def _write(self, sections: Sequence[bytes], ranges: Columns) -> int:
         head = np.concatenate([[len(ranges["clock"])], *(ranges[name] for name in _RANGE)])
         codec = pa.Codec("zstd", 1)
-        parts = [head.astype(np.int64).tobytes(), *map(codec.compress, sections)]
-        return sum(map(self._file.write, parts))
+        packed = b"".join([head.astype(np.int64).tobytes(), *map(codec.compress, sections)])
+        return self._file.write(packed) + self._file.write(_checksum(packed))
 
 
 class _ClockRows:
-    """One clock's spans by number. The next file in the direction of travel is read meanwhile."""
+    """One clock's spans by number, for any thread."""
 
     def __init__(
         self, store: Store, partitions: Sequence[Partition], alignment: Alignment, shift: int
@@ -81,10 +90,10 @@ class _ClockRows:
         self._store, self._partitions = store, partitions
         self._alignment, self._shift = alignment, shift
         self._firsts = [0, *accumulate(partition.rows for partition in partitions)]
-        self._held: dict[int, Future[list[Columns]]] = {}
+        self._held: dict[int, tuple[threading.Lock, list[Columns]]] = {}
         self._lock = threading.Lock()
 
-    def rows(self, first: int, count: int) -> Columns:
+    def rows(self, first: int, count: int) -> list[Columns]:
         files = range(
             bisect_right(self._firsts, first) - 1, bisect_right(self._firsts, first + count - 1)
         )
@@ -95,28 +104,20 @@ class _ClockRows:
                 if -count < at < len(group["id"]):
                     pieces.append(take(group, slice(max(at, 0), at + count)))
                 at -= len(group["id"])
-        return pieces[0] if len(pieces) == 1 else concatenate(pieces)
+        return pieces
 
     def _file(self, file: int) -> list[Columns]:
         with self._lock:
-            step = (file - 1 in self._held) - (file + 1 in self._held)
-            for each in (file, file + step):
-                if 0 <= each < len(self._partitions):
-                    is_held = each in self._held
-                    self._held[each] = self._held.pop(each) if is_held else self._begin(each)
-            wanted = self._held[file]
+            reading, groups = self._held[file] = self._held.pop(file, (threading.Lock(), []))
             while len(self._held) > _FILES_HELD:
                 del self._held[next(iter(self._held))]
-        return wanted.result()
-
-    def _begin(self, file: int) -> Future[list[Columns]]:
-        partition = self._partitions[file]
-
-        def read() -> list[Columns]:
-            groups = read_row_groups(self._store.folder / partition.path, _COLUMNS)
-            return [self._alignment.of_rows(partition.process, self._shift, g) for g in groups]
-
-        return meanwhile(read)
+        with reading:
+            if not groups:
+                partition = self._partitions[file]
+                stored = read_row_groups(self._store.folder / partition.path, _COLUMNS)
+                align = partial(self._alignment.of_rows, partition.process, self._shift)
+                groups += list(map(align, stored))
+        return groups
 
 
 class Unpacker:
@@ -132,13 +133,18 @@ class Unpacker:
             _ClockRows(store, partitions[c], alignment, shifts.get(c, 0)) for c in clocks
         ]
 
-    def unpack(
-        self, path: Path, offset: int, packed_bytes: int, size: int
-    ) -> tuple[Column, list[Columns]]:
+    def fetch(self, path: Path, offset: int, packed_bytes: int, size: int) -> Future[_Block]:
+        return meanwhile(lambda: self._unpack(path, offset, packed_bytes, size))
+
+    def _unpack(self, path: Path, offset: int, packed_bytes: int, size: int) -> _Block:
         try:
             with path.open("rb") as file:
                 file.seek(offset)
-                packed = file.read(packed_bytes)
+                whole = memoryview(file.read(packed_bytes))
+            packed = whole[:-_CHECKSUM_BYTES]
+            # Decoding trusts these bytes, slots and all.
+            if _checksum(packed) != whole[-_CHECKSUM_BYTES:]:
+                raise ValueError("a block is not as it was written")
             head = np.frombuffer(
                 packed, np.int64, 1 + len(_RANGE) * int.from_bytes(packed[:8], "little")
             )

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from longpole.waits.link import Linked
 
 _KINDS_IN_A_TAPE = EdgeKind.LOCK + 1
+_MOST_BLOCKS_AHEAD = 4
 _READ_AHEAD_BYTES = 64 << 20
 """For a block of every packed tape."""
 
@@ -54,7 +55,7 @@ def open_tapes(
     shards = [
         (
             str(folder / f"tape-{number}"),
-            partial(unpacker.unpack, folder / f"packed-{number}"),
+            partial(unpacker.fetch, folder / f"packed-{number}"),
             np.array(shard["refuted"], np.uint8),
             read_columns(folder / f"contexts-{number}.parquet")["number"],
             shard["slot_shift"],
@@ -69,5 +70,7 @@ def open_tapes(
         np.array(described["typical_lags"], np.int64),
         described["slots"],
         contexts,
-        memory.fitting(WORKERS + 1, _READ_AHEAD_BYTES) if WORKERS > 1 else 0,
+        memory.fitting(min(WORKERS + 1, _MOST_BLOCKS_AHEAD), _READ_AHEAD_BYTES)
+        if WORKERS > 1
+        else 0,
     )
