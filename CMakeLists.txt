@@ -53,7 +53,7 @@ target_precompile_headers(_core PRIVATE <algorithm> <array> <atomic> <charconv> 
 # Each folder compiles as one unit, so that its templates are instantiated once.
 set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 set(formats "chrome|chrome_out|ctf|ctf_out|otf2|otf2_out|perfetto|rocprof|xla")
-set(storage "collect|drain|parquet|totals|util")
+set(storage "collect|drain|parquet|thrift|totals|util")
 foreach(source IN LISTS core_sources)
   string(REGEX REPLACE ".*/([^/]+)/[^/]+$" "\\1" unit "${source}")
   if(source MATCHES "/ctf/job.cpp$")

@@ -22,6 +22,7 @@ void bind_delays(nb::module_& module);
 void bind_rocprof(nb::module_& module);
 void bind_drain(nb::module_& module);
 void bind_decoding(nb::module_& module);
+void bind_thrift(nb::module_& module);
 void bind_ctf(nb::module_& module);
 void bind_ctf_out(nb::module_& module);
 void bind_otf2(nb::module_& module);
@@ -64,6 +65,7 @@ NB_MODULE(_core, module) {
   bind_graph(module);
   bind_drain(module);
   bind_decoding(module);
+  bind_thrift(module);
   const auto submodule = [&](const char* name, void (*bind)(nb::module_&)) {
     nb::module_ own = module.def_submodule(name);
     bind(own);

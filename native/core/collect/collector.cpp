@@ -82,21 +82,18 @@ void Collector::pair_halves(size_t tracks) {
   if (blocks.empty()) return;
   Lane& lane = new_lane();
   std::unordered_map<uint64_t, SpanStack> open;
-  Merger<HalfRow> merger(std::move(blocks));
-  for (std::span<HalfRow> halves; !(halves = merger.next(block_rows_)).empty();) {
-    for (const HalfRow& half : halves) {
-      SpanStack& stack = open[half.scope];
-      if (!half.is_end) {
-        stack.enter({half.start, 0, half.id, half.correlation, half.bytes, half.track, half.name, 0,
-                     half.kind});
-      } else if (SpanRow* named = stack.find(half.name)) {
-        stack.leave(lane, half.start, named);
-      } else {
-        stack.leave_innermost(lane, half.start);
-      }
-      if (stack.empty()) open.erase(half.scope);
+  Merger<HalfRow>(std::move(blocks)).next(SIZE_MAX, [&](const HalfRow& half) {
+    SpanStack& stack = open[half.scope];
+    if (!half.is_end) {
+      stack.enter({half.start, 0, half.id, half.correlation, half.bytes, half.track, half.name, 0,
+                   half.kind});
+    } else if (SpanRow* named = stack.find(half.name)) {
+      stack.leave(lane, half.start, named);
+    } else {
+      stack.leave_innermost(lane, half.start);
     }
-  }
+    if (stack.empty()) open.erase(half.scope);
+  });
   for (auto& [scope, stack] : open) stack.close_all(lane, end);
   summarize(tracks);
 }

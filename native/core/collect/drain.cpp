@@ -3,12 +3,23 @@
 #include <optional>
 
 #include "collect/merger.hpp"
+#include "util/vectorized.hpp"
 
 namespace longpole {
 namespace {
 
 // Few enough to stay in the processor's cache from the merge to the columns.
 constexpr size_t kMergedRows = 512;
+
+LONGPOLE_WIDELY_VECTORIZED Time last_end(const Time* starts, const Time* durs, size_t count) {
+  Time last = kLongAgo;
+  for (size_t i = 0; i < count; ++i) last = std::max(last, starts[i] + durs[i]);
+  return last;
+}
+
+LONGPOLE_WIDELY_VECTORIZED void number(int64_t* ids, size_t count, int64_t first) {
+  for (size_t i = 0; i < count; ++i) ids[i] = ids[i] == kNoId ? first + int64_t(i) : ids[i];
+}
 
 template <class Row>
 class TableDrain final : public Drain {
@@ -25,16 +36,21 @@ class TableDrain final : public Drain {
     if (!merger_) merger_.emplace(std::move(blocks_));
     buffer.clear();
     while (buffer.rows() < wanted) {
-      const std::span<Row> rows = merger_->next(std::min(kMergedRows, wanted - buffer.rows()));
-      if (rows.empty()) return;
-      Time last_end = buffer.last_end;
-      int64_t id = first_id + std::exchange(given_, given_ + rows.size());
-      buffer.append<Row>(rows, [&](Row& row) {
-        if constexpr (requires { row.id; }) row.id = row.id == kNoId ? id : row.id;
-        ++id;
-        if constexpr (requires { row.dur; }) last_end = std::max(last_end, row.end());
-      });
-      buffer.last_end = std::max(last_end, rows.back().start);
+      const size_t first = buffer.rows(), some = std::min(kMergedRows, wanted - first);
+      buffer.append_up_to<Row>(some + Merger<Row>::kMostTies,
+                               [&](auto put) { merger_->next(some, put); });
+      const size_t count = buffer.rows() - first;
+      if (count == 0) return;
+      const Time* starts = buffer.column_of(&Row::start) + first;
+      buffer.last_end = std::max(buffer.last_end, starts[count - 1]);
+      if constexpr (requires { Row().dur; }) {
+        const Time end = last_end(starts, buffer.column_of(&Row::dur) + first, count);
+        buffer.last_end = std::max(buffer.last_end, end);
+      }
+      if constexpr (requires { Row().id; })
+        number(buffer.column_of(&Row::id) + first, count, first_id + given_);
+      given_ += count;
+      buffer.widen_ranges<Row>(first);
     }
   }
 

@@ -22,12 +22,26 @@ template <class Row>
     return precedes(rows[a], rows[b]);
   };
   // The stack grows from the front of the list, and the result from its back.
-  uint32_t *const bottom = order.data(), *top = bottom, *out = bottom + rows.size();
+  uint32_t *const bottom = order.data(), *const end = bottom + rows.size(), *top = bottom,
+                  *out = end;
+  bool is_sorted = true;
+  const auto put = [&](uint32_t row) {
+    is_sorted &= out == end || !is_before(*out, row);
+    *--out = row;
+  };
   for (uint32_t row = rows.size(); row-- > 0;) {
-    while (top != bottom && !is_before(top[-1], row)) *--out = *--top;
+    while (top != bottom && !is_before(top[-1], row)) put(*--top);
+    const Time parent = top != bottom ? rows[top[-1]].start : kLongAgo;
+    const auto follows_another = [all = rows.data(), parent](uint32_t own) {
+      return own > 0 && all[own - 1].start < all[own].start && all[own - 1].start > parent;
+    };
+    if (follows_another(row)) {
+      for (put(row--); follows_another(row);) *--out = row--;
+    }
     *top++ = row;
   }
-  if (!std::is_sorted(order.begin(), order.end(), is_before)) {
+  while (top != bottom) put(*--top);
+  if (!is_sorted) {
     std::iota(order.begin(), order.end(), 0);
     std::stable_sort(order.begin(), order.end(), is_before);
   }

@@ -82,9 +82,9 @@ class Lane {
   void add(const MessageRow& row) { push(row); }
   void add(const HalfSpan& half);
 
-  // A row to fill in at once, which spares building it elsewhere and copying it.
+  // A track's rows, which can take one more. They last until another row is added to the lane.
   template <class Row>
-  [[gnu::always_inline]] Row& new_row(int32_t track) {
+  [[gnu::always_inline]] std::vector<Row>& with_room(int32_t track) {
     auto& by_track = std::get<Table<Row>>(tables_).by_track;
     const auto index = static_cast<size_t>(track);
     const auto is_full = [&] {
@@ -93,10 +93,7 @@ class Lane {
     if (index >= by_track.size() || is_full()) [[unlikely]] {
       make_room<Row>(track);
     }
-    std::vector<Row>& rows = by_track.data()[index];
-    Row& row = rows.emplace_back();
-    row.track = track;
-    return row;
+    return by_track.data()[index];
   }
 
   ProblemCounts& problems() { return problems_; }
@@ -134,12 +131,7 @@ class Lane {
 
   template <class Row>
   void push(const Row& row) {
-    auto& by_track = std::get<Table<Row>>(tables_).by_track;
-    const auto track = static_cast<size_t>(row.track);
-    if (track >= by_track.size() || by_track[track].size() == by_track[track].capacity()) {
-      make_room<Row>(row.track);
-    }
-    by_track[track].push_back(row);
+    with_room<Row>(row.track).push_back(row);
   }
 
   template <class Row>

@@ -109,4 +109,31 @@ void Cursor::bound_times() {
   plausible_ = end + second - earliest_;
 }
 
+int Cursor::find_intervals(int most, Intervals& found) const {
+  if (header_.alignment > 8 || decoder_.position % 8 || stop_ <= Time(origin_) ||
+      decoder_.position + header_.size > decoder_.limit) {
+    return 0;
+  }
+  const uint8_t* at = decoder_.at(decoder_.position);
+  const uint64_t id_mask = header_.id.mask << header_.id.shift;
+  const uint64_t id_bits = header_.id.word(at) & id_mask, id = id_bits >> header_.id.shift;
+  if (id >= header_.ids || !classes_[id].form || !classes_[id].form->interval.bytes) return 0;
+  found.event = &classes_[id], found.first_body = at + header_.size / 8;
+  const uint64_t spacing = found.spacing = header_.size / 8 + found.event->form->interval.bytes;
+  const int64_t whole = (decoder_.at(decoder_.limit) - at) / spacing;
+  const uint64_t until = std::min(nanoseconds_until_, stop_ - origin_);
+  const Load id_load = header_.id, time_load = header_.time;
+  const uint64_t earliest = earliest_, plausible = plausible_, origin = origin_;
+  uint64_t clock = fields()[CLOCK];
+  int count = 0;
+  for (const int end = std::min<int64_t>({most, whole, Intervals::kMost}); count < end;
+       ++count, at += spacing) {
+    clock = Decoder::advanced(clock, time_load.word(at) >> time_load.shift, time_load.mask);
+    if ((id_load.word(at) & id_mask) != id_bits || clock - earliest > plausible || clock >= until)
+      break;
+    found.ends[count] = clock + origin;
+  }
+  return count;
+}
+
 }  // namespace longpole::ctf

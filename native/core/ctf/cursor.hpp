@@ -24,29 +24,21 @@ class Cursor {
 
   bool next() { return next_with_short_header() || next_slowly(); }
 
-  // Goes on past the plain intervals that follow, as long as `takes(event, body, time)`, and says
-  // how many there were. Then only `next` may be called.
-  template <class Takes>
-  [[gnu::always_inline]] int take_intervals(int most, Takes takes) {
-    if (header_.alignment > 8 || decoder_.position % 8 || stop_ <= Time(origin_)) return 0;
-    const uint8_t *const first = decoder_.at(decoder_.position),
-                         *at = first, *const end = decoder_.at(decoder_.limit);
-    const uint64_t header_bytes = header_.size / 8;
-    const uint64_t until = std::min(nanoseconds_until_, stop_ - origin_);
-    uint64_t clock = fields()[CLOCK];
-    int count = 0;
-    for (const uint8_t* body; count < most && (body = at + header_bytes) <= end; ++count) {
-      const uint64_t id = header_.id.word(at) >> header_.id.shift & header_.id.mask;
-      const uint64_t low_bits = header_.time.word(at) >> header_.time.shift;
-      const uint64_t now = Decoder::advanced(clock, low_bits, header_.time.mask);
-      if (id >= header_.ids || now - earliest_ > plausible_ || now >= until) break;
-      const EventClass& event = classes_[id];
-      const uint64_t bytes = event.form ? event.form->interval.bytes : 0;
-      if (bytes - 1 >= uint64_t(end - body) || !takes(event, body, Time(now + origin_))) break;
-      at = body + bytes, clock = now;
-    }
-    decoder_.position += 8 * (at - first), decoder_.fields[CLOCK] = clock;
-    return count;
+  // Plain intervals of one class, which lie evenly spaced.
+  struct Intervals {
+    static constexpr int kMost = 256;
+
+    const EventClass* event;
+    const uint8_t* first_body;
+    uint64_t spacing;
+    Time ends[kMost];
+  };
+  // Finds those that come next, and says how many there are.
+  int find_intervals(int most, Intervals& found) const;
+  // Goes on past some of them. Then only these two and `next` may be called.
+  void pass(const Intervals& found, int count) {
+    decoder_.position += 8 * found.spacing * count;
+    decoder_.fields[CLOCK] = found.ends[count - 1] - origin_;
   }
 
   bool is_plain_interval() const { return event_.form->interval.bytes; }

@@ -91,31 +91,56 @@ void Job::map(const Cursor& event) {
 }
 
 // As `map`, for plain intervals. It leaves the first that is unusual in any way.
-[[gnu::noinline, gnu::flatten]] int Job::map_intervals(Cursor& cursor, int most) {
-  Lane& lane = output_.lane;
-  Time last_time = last_time_;
-  const int count =
-      cursor.take_intervals(most, [&](const EventClass& event, const uint8_t* body, Time end) {
-        const PlainInterval& form = event.form->interval;
-        const Rule& rule = event.form->rule;
-        const int32_t track =
-            output_.known_track(rule.place, form.track.in(body) | cursor[form.packet_track]);
-        const int32_t name = output_.known_name(event.name, form.name.in(body));
-        const Time dur = form.duration.in(body), start = minus(end, dur);
-        if ((track | name | dur) < 0 || start > end || start < keep_from_ ||
-            open_spans_.may_start_at(start))
-          return false;
-        SpanRow& span = lane.new_row<SpanRow>(track);
-        span.start = start, span.dur = dur, span.name = name, span.kind = rule.kind;
-        span.correlation = form.correlation.in(body), span.bytes = form.size.in(body);
-        span.depth = static_cast<int32_t>(form.depth.in(body) & 0xFFFFF);
-        if (const int64_t text = form.args_id.in(body))
-          span.id = output_.id_with_named_arguments(text);
-        if (const int64_t node = form.node.in(body)) add_node(SpanRow(span), node);
-        last_time = std::max(last_time, end);
-        return true;
-      });
-  last_time_ = last_time, events_ += count;
+[[gnu::noinline]] int Job::map_intervals(Cursor& cursor, int most) {
+  Cursor::Intervals found;
+  for (int done = 0;;) {
+    const int count = cursor.find_intervals(most - done, found);
+    if (count == 0) return done;
+    const PlainInterval& form = found.event->form->interval;
+    const bool is_bare = !(form.track.mask | form.size.mask | form.args_id.mask | form.node.mask);
+    const int64_t owner = cursor[form.packet_track];
+    const int taken = is_bare ? add_intervals<true>(found, count, owner)
+                              : add_intervals<false>(found, count, owner);
+    if (taken == 0) return done;
+    cursor.pass(found, taken);
+    last_time_ = std::max(last_time_, *std::max_element(found.ends, found.ends + taken));
+    done += taken, events_ += taken;
+    if (taken < count) return done;
+  }
+}
+
+// Bare ones have no more than a call has, and are of their packet's track.
+template <bool is_bare>
+[[gnu::noinline, gnu::flatten]] int Job::add_intervals(const Cursor::Intervals& found, int count,
+                                                       int64_t owner) {
+  const PlainInterval form = found.event->form->interval;
+  const Rule& rule = found.event->form->rule;
+  const int32_t scope = found.event->name;
+  const Kind kind = rule.kind;
+  const Time keep_from = keep_from_;
+  int32_t track = is_bare ? output_.known_track(rule.place, owner) : -1;
+  std::vector<SpanRow>* rows = track < 0 ? nullptr : &output_.lane.with_room<SpanRow>(track);
+  const uint8_t* body = found.first_body;
+  for (int i = 0; i < count; ++i, body += found.spacing) {
+    if (!is_bare) track = output_.known_track(rule.place, form.track.in(body) | owner);
+    const int32_t name = output_.known_name(scope, form.name.in(body));
+    const Time end = found.ends[i], dur = form.duration.in(body), start = minus(end, dur);
+    if ((track | name | dur) < 0 || start > end || start < keep_from ||
+        open_spans_.may_start_at(start))
+      return i;
+    if (!is_bare || rows->size() == rows->capacity())
+      rows = &output_.lane.with_room<SpanRow>(track);
+    if (rows->size() == rows->capacity()) __builtin_unreachable();
+    // Filled in where it lies, since a copy would have to wait for its fields to be stored.
+    SpanRow& span = rows->emplace_back();
+    span.start = start, span.dur = dur, span.track = track, span.name = name, span.kind = kind;
+    span.correlation = form.correlation.in(body);
+    span.depth = static_cast<int32_t>(form.depth.in(body) & 0xFFFFF);
+    if (is_bare) continue;
+    span.bytes = form.size.in(body);
+    if (const int64_t text = form.args_id.in(body)) span.id = output_.id_with_named_arguments(text);
+    if (const int64_t node = form.node.in(body)) add_node(SpanRow(span), node);
+  }
   return count;
 }
 

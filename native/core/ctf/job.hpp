@@ -49,6 +49,8 @@ class Job {
   bool advance_by_stream(int count);
   void map(const Cursor& event);
   int map_intervals(Cursor& cursor, int most);
+  template <bool is_bare>
+  int add_intervals(const Cursor::Intervals& found, int count, int64_t owner);
   void map_rare(const Cursor& event);
   void enter(const Cursor& event);
   void add_node(const SpanRow& work, int64_t node);

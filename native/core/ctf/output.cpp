@@ -23,12 +23,6 @@ int32_t Output::find_name(const Cursor& event) {
   return id;
 }
 
-int64_t Output::id_with_named_arguments(int64_t number) {
-  named_ids.push_back(next_id_);
-  named_arguments.push_back(number);
-  return next_id_++;
-}
-
 void Output::add_message(const Cursor& event, int32_t track) {
   const Rule& rule = event.rule();
   const int64_t peer = event[rule.peer], communicator = event[rule.communicator];

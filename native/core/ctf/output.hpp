@@ -86,7 +86,10 @@ class Output {
 
   int64_t new_id() { return next_id_++; }
 
-  int64_t id_with_named_arguments(int64_t number);
+  int64_t id_with_named_arguments(int64_t number) {
+    named_ids.push_back(int64_t{next_id_}), named_arguments.push_back(int64_t{number});
+    return next_id_++;
+  }
 
   // Keeps the event's arguments, and gives the id that finds them.
   int64_t id_with_arguments(const Cursor& event) {

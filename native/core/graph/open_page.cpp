@@ -52,7 +52,7 @@ void OpenPage::list_tracks(const BlockInput& input) {
   for (Track& track : tracks) {
     track.number = take_number(at), track.rows = rows.data() + take_number(at);
     track.shapes = std::exchange(shapes, shapes + take_number(at));
-    track.guess = TrackGuess(head->first);
+    track.guess = TrackGuess(head->origin);
   }
 }
 

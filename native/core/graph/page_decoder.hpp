@@ -12,6 +12,7 @@ namespace longpole::tape_format {
 //                                       given; false has it passed to `take` with them
 //   take(point)                         for any other
 //
+// They come as they were written: each after its sources, but on a loose page not in order of time.
 // Compiled together with its sink, it makes nothing of a point that the sink does not use.
 template <class Sink>
 class PageDecoder {
@@ -35,7 +36,7 @@ class PageDecoder {
         part_(page.parts.data()),
         import_(page.imports.data()),
         export_(page.exports.data()),
-        time_(page.head->first) {}
+        time_(page.head->origin) {}
 
   void run() {
     Track* const tracks = page_.tracks.data();
@@ -189,7 +190,7 @@ class PageDecoder {
       if (shape & kHalfGuessed) track.rows->next += take_number(numbers_);
       return (track.guess.push() = take_row(track)).span;
     }
-    time_ += take_number(numbers_);
+    time_ += unzigzag(take_number(numbers_));
     OpenSpan& open = track.guess.push() = {time_, take_span()};
     if (shape & kOnDevice) open.end += take_number(numbers_);
     return open.span;
@@ -197,7 +198,7 @@ class PageDecoder {
 
   int64_t take_later(TrackGuess& guess, uint32_t shape) {
     if (shape & kGuessed) return time_ = guess.innermost().end, guess.innermost().span;
-    time_ += take_number(numbers_);
+    time_ += unzigzag(take_number(numbers_));
     return shape & kHalfGuessed ? guess.innermost().span : take_span();
   }
 

@@ -95,12 +95,10 @@ const Point* PathCursor::go_back(const Point& point, const Edge* edge) {
   }
   int32_t slot = edge ? edge->slot : point.own_slot();
   for (;;) {
-    const Filled* filled = readers_[tape_].filled().data();
     for (size_t place = points_.size(); place-- > 0;) {
-      if (filled[place].own != slot && filled[place].out != slot) continue;
-      const Point* found = &points_[place];
-      points_ = points_.first(place);
-      return found;
+      const Point* found = points_.data() + place;
+      if (found->own_slot() == slot || found->out == slot)
+        return points_ = points_.first(place), found;
     }
     if (cross_) slot = cross_pages(slot);
     if (slot == kNoSlot || !read_earlier(kLongAgo)) return points_ = {}, nullptr;

@@ -164,9 +164,10 @@ void Replay::visit_waiting(const Point& point) {
     each([&](size_t s) { latest_[s] = std::max(latest_[s], arrival_[s] - slack); });
   }
   if (keeps_path_ && holding != binding.edge) {
-    detours_[point.block].push_back(
-        {static_cast<int32_t>(point.place),
-         holding ? static_cast<int32_t>(holding - point.edges().data()) : -1});
+    std::vector<Detour>& detours = detours_[point.block];
+    const int32_t place = point.place;
+    detours.insert(std::ranges::upper_bound(detours, place, {}, &Detour::point),
+                   {place, holding ? static_cast<int32_t>(holding - point.edges().data()) : -1});
   }
   // A wait that began before the window cannot end before it.
   const Time earliest = window_.start - point.time + (device_start ? binding.idle : binding.lag);

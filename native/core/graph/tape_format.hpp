@@ -26,11 +26,13 @@ struct BlockHead {
 };
 
 struct PageHead {
+  Time origin = 0;  // the time of the point that is written first
   Time first = 0, last = 0;
   uint64_t digest = 0;  // of its points' times and spans, which may come from the facts
   uint32_t first_place = 0, points = 0, edges = 0, extras = 0, parts = 0;
   uint32_t ports = 0;  // imports and exports
   std::array<uint32_t, kSections> offsets{};
+  uint64_t is_loose = false;  // its points are not all in order of time
 };
 
 // Any point can be written in full. The brief forms are for those that are just as guessed, as most

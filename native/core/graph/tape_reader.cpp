@@ -8,14 +8,10 @@ namespace {
 template <bool sieves>
 struct Keeping {
   Point* next;
-  Filled* filled;
   const uint8_t* wanted_contexts;
   const int64_t* last_span;
 
-  void take(const Point& point) {
-    *next++ = point;
-    if (!sieves) *filled++ = {point.own_slot(), point.out};
-  }
+  void take(const Point& point) { *next++ = point; }
   bool takes_work(const Point&, Source, Source) { return false; }
   void take_plain(const Point& point) {
     if (!sieves || (point.out != kNoSlot && !point.on_device) || wanted_contexts[point.context] ||
@@ -52,15 +48,17 @@ struct Keeping {
 
 [[gnu::noinline]] std::span<const Point> TapeReader::read(size_t page) {
   if (page_ == page) return {points_.data(), kept_};
-  const size_t count = pages_of(input_)[page].points;
-  hold_at_least(points_, count), hold_at_least(filled_, sieve_ ? 0 : count);
+  const tape_format::PageHead& head = pages_of(input_)[page];
+  hold_at_least(points_, head.points);
   Point* const first = points_.data();
-  const Point* end = sieve_ ? decode(page, Keeping<true>{first, nullptr, sieve_->contexts.data(),
-                                                         sieve_->last_span.data()})
-                                  .next
-                            : decode(page, Keeping<false>{first, filled_.data()}).next;
-  page_ = page, kept_ = end - first;
-  return {first, kept_};
+  kept_ = (sieve_ ? decode(page,
+                           Keeping<true>{first, sieve_->contexts.data(), sieve_->last_span.data()})
+                        .next
+                  : decode(page, Keeping<false>{first}).next) -
+          first;
+  if (head.is_loose) order_.sort(points_, kept_);
+  page_ = page;
+  return {points_.data(), kept_};
 }
 
 void TapeReader::load(const TapeBlock& block) {

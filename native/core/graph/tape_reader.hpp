@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/page_decoder.hpp"
+#include "graph/time_order.hpp"
 
 namespace longpole {
 
@@ -10,11 +11,6 @@ struct Graph;
 struct Sieve {
   std::vector<uint8_t> contexts;   // whose points are all kept
   std::vector<int64_t> last_span;  // by track: likewise
-};
-
-// The slots that a point fills. Seeking one among these reads an eighth of the memory.
-struct Filled {
-  int32_t own, out;
 };
 
 enum class Direction { FORWARD, BACKWARD };
@@ -32,10 +28,8 @@ class TapeReader {
 
   // Takes one of the graph's blocks, and gives its pages.
   std::span<const tape_format::PageHead> open(const TapeBlock& block);
-  // Of the open block. The points last until another page is read.
+  // Of the open block, in order of time. The points last until another page is read.
   std::span<const Point> read(size_t page);
-  // By point, unless they were sieved.
-  std::span<const Filled> filled() const { return {filled_.data(), kept_}; }
 
   // Keeps no points, but hands them to a sink of PageDecoder's. That must be a cheap copy.
   template <class Sink>
@@ -76,7 +70,7 @@ class TapeReader {
   BlockInput input_;
   OpenPage open_page_;
   std::vector<Point> points_;
-  std::vector<Filled> filled_;
+  TimeOrder order_;
   size_t kept_ = 0;
   std::vector<std::pair<const TapeBlock*, Fetching>> ahead_;
 };

@@ -23,23 +23,23 @@ void TapeWriter::start_tape(int32_t number, int64_t block_points) {
   block_ = {.tape = number};
   block_points_ = std::clamp<int64_t>(block_points, 1, kMostBlockPoints);
   page_points_ = std::min(block_points_, kPagePoints);
-  time_ = kLongAgo;
+  time_ = earlier_pages_last_ = kLongAgo;
 }
 
 [[gnu::noinline]] void TapeWriter::start_page(Time time) {
-  page_ = {.first = time, .first_place = static_cast<uint32_t>(block_.points)};
+  page_ = {.origin = time, .first = time, .first_place = static_cast<uint32_t>(block_.points)};
   for (int section = 0; const TapeBytes* bytes : {&shapes_, &symbols_, &slots_, &numbers_})
     page_.offsets[section++] = bytes->size();
-  time_ = time, span_ = outs_[0] = outs_[1] = 0, points_left_ = page_points_;
+  time_ = time, span_ = outs_[0] = outs_[1] = 0, points_left_ = allowed_points_ = 0;
   slot_times_.reset(SlotTimes::size_for(page_points_));
-  symbols_.make_room(page_points_);
+  allow_points(page_points_);
 }
 
 [[gnu::noinline]] TapeWriter::Track& TapeWriter::add_track(int32_t number) {
   if (track_count_ == tracks_.size()) tracks_.emplace_back();
   Track& track = tracks_[track_count_];
   track.number = number, track.place = track_count_++, track.rows = &no_rows_;
-  track.guess = TrackGuess(page_.first);
+  track.guess = TrackGuess(page_.origin);
   return *(track_of_[number] = &track);
 }
 
@@ -50,7 +50,7 @@ void TapeWriter::start_tape(int32_t number, int64_t block_points) {
   track.rows = known != rows_.end() ? &*known : &rows_.emplace_back(row, row, row, clock);
 }
 
-void TapeWriter::put_time(const NewPoint& point) { numbers_.put(point.time - time_); }
+void TapeWriter::put_time(const NewPoint& point) { numbers_.put(zigzag(point.time - time_)); }
 
 void TapeWriter::put_span(const NewPoint& point) {
   numbers_.put(zigzag(point.span - std::exchange(span_, point.span)));
@@ -59,8 +59,7 @@ void TapeWriter::put_span(const NewPoint& point) {
 uint32_t TapeWriter::put_start(Track& track, const NewPoint& point) {
   tape_format::OpenSpan& open = track.guess.push();
   open = {point.time + point.duration, point.span, point.out, point.on_device ? point.context : -1};
-  if (track.rows == &no_rows_ && block_points_ > kPagePoints && point.row != kUnknown)
-    find_rows(track, point.row);
+  if (track.rows == &no_rows_ && is_packed() && point.row != kUnknown) find_rows(track, point.row);
   if (track.rows != &no_rows_) {
     const int64_t skipped = point.row - track.rows->next;
     if (skipped == 0) return ++track.rows->next, kGuessed;
@@ -143,9 +142,9 @@ uint32_t TapeWriter::put_new_out(const NewPoint& point) {
   page_.ports += imports + point.exports.size();
 }
 
-[[gnu::flatten]] void TapeWriter::write_fully(const NewPoint& point) {
-  if (point.time < time_) throw std::logic_error("points are out of order");
+[[gnu::noinline, gnu::flatten]] void TapeWriter::write_fully(const NewPoint& point) {
   if (track_count_ == 0) start_page(point.time);
+  page_.first = std::min(page_.first, point.time);
   Track& track = track_of_[point.track] ? *track_of_[point.track] : add_track(point.track);
   TrackGuess& guess = track.guess;
   const size_t more = point.parts.size() + point.exports.size();
@@ -183,26 +182,76 @@ uint32_t TapeWriter::put_new_out(const NewPoint& point) {
   page_.digest += point.time ^ point.span;
   guess.last = time_ = point.time;
   if (--points_left_ <= 0 || page_.parts >= kPageParts || skipped_rows_ >= kMostSkippedRows)
-    end_page();
+    note_full_page();
 }
 
-void TapeWriter::write_apart(NewPoint point) {
-  const int32_t out = std::exchange(point.out, kNoSlot);
-  write(point);
-  point.time += point.duration, point.since = std::exchange(point.duration, 0);
-  point.side = Side::END, point.row = kUnknown, point.context = point.own_context, point.out = out;
-  write(point);
+[[gnu::noinline]] void TapeWriter::write(const NewPoint& point) {
+  if (point.time < (is_loose_ ? earlier_pages_last_ : time_))
+    throw std::logic_error("points are out of order");
+  if (!write_briefly(point)) write_fully(point);
 }
 
-void TapeWriter::write_work_fully(NewPoint start, Source launch, Source before) {
-  const auto edges = work_edges(start.time, launch, before);
+[[gnu::noinline]] void TapeWriter::write_apart(int32_t track, NumberedSpan call, Time since,
+                                               int32_t caller, int32_t context, int32_t out) {
+  const SpanRow& span = call.span;
+  write({.time = span.start,
+         .since = since,
+         .duration = span.dur,
+         .span = span.id,
+         .row = call.row,
+         .track = track,
+         .context = caller,
+         .own_context = context});
+  write({.time = span.end(),
+         .since = span.dur,
+         .span = span.id,
+         .track = track,
+         .context = context,
+         .out = out,
+         .side = Side::END});
+}
+
+[[gnu::noinline]] void TapeWriter::write_work_fully(NumberedSpan work, int32_t context, int32_t out,
+                                                    DeviceState activity, Source launch,
+                                                    Source before) {
+  const auto edges = work_edges(work.span.start, launch, before);
+  NewPoint start = NewPoint::start_of(work, context, out, activity);
   start.edges = edges;
-  write_fully(start);
+  write(start);
+}
+
+[[gnu::noinline]] void TapeWriter::write_work_end_fully(const SpanRow& work, int32_t context,
+                                                        int32_t out) {
+  write(NewPoint::end_of(work, context, out));
+}
+
+void TapeWriter::allow_points(int64_t count) {
+  points_left_ += count, allowed_points_ += count;
+  symbols_.make_room(points_left_), slots_.make_room(kMostBriefSlotBytes * points_left_);
+}
+
+[[gnu::noinline]] void TapeWriter::note_full_page() {
+  if (!is_loose_) return end_page();
+  is_overdue_ = true;
+  if (points_left_ <= 0) allow_points(kPagePoints);
+}
+
+Time TapeWriter::latest() const {
+  Time latest = kLongAgo;
+  for (size_t place = 0; place < track_count_; ++place)
+    latest = std::max(latest, tracks_[place].guess.last);
+  return latest;
+}
+
+[[gnu::noinline]] void TapeWriter::end_page_before(Time next) {
+  if (latest() <= next) end_page();
 }
 
 // Its shapes begin with its rows of each clock, and a list of its tracks.
 void TapeWriter::end_page() {
   if (track_count_ == 0) return;
+  page_.last = time_ = earlier_pages_last_ = latest();
+  page_.is_loose = std::exchange(is_loose_, false), is_overdue_ = false;
   const auto tracks = std::ranges::subrange(tracks_.begin(), tracks_.begin() + track_count_);
   shapes_.make_room(kMostPointBytes + (tracks.size() + rows_.size()) * kMostEdgeBytes);
   shapes_.put(rows_.size()), shapes_.put(tracks.size());
@@ -219,11 +268,11 @@ void TapeWriter::end_page() {
     shapes_.append(track.shapes.view()), track.shapes.clear(), track_of_[track.number] = nullptr;
   track_count_ = 0;
 
-  page_.points = page_points_ - points_left_, page_.last = time_;
+  page_.points = allowed_points_ - points_left_;
   pages_.push_back(page_);
   block_.points += page_.points, parts_ += page_.parts;
   block_.first = pages_[0].first, block_.last = time_;
-  if (block_points_ <= kPagePoints || block_.points >= block_points_ || parts_ >= kBlockParts ||
+  if (!is_packed() || block_.points >= block_points_ || parts_ >= kBlockParts ||
       skipped_rows_ >= kMostSkippedRows) {
     end_block();
   }
@@ -235,7 +284,7 @@ void TapeWriter::end_block() {
   BlockHead head{static_cast<uint32_t>(pages_.size()), SlotTimes::size_for(page_points_)};
   std::ranges::transform(sections, head.section_bytes.begin(), &TapeBytes::size);
   heads_.append<BlockHead>({&head, 1}), heads_.append<PageHead>(pages_);
-  if (block_points_ > kPagePoints) {
+  if (is_packed()) {
     std::vector views{heads_.view()};
     for (const TapeBytes* section : sections) views.push_back(section->view());
     std::vector<RowRange> ranges;

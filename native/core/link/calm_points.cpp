@@ -35,17 +35,40 @@ bool ProcessLinker::may_call_simply(const Thread& thread) const {
 
 // This is the call's part, after a point at `last`.
 bool ProcessLinker::is_simple_call(const Thread& thread, const HostRow& row, Time last) {
-  if (!row.is_light || row.in_poll || row.call || row.extras) return false;
-  if (row.span.start - last >= kShortestRest) return false;
+  if (!row.is_light || row.in_poll || row.call || row.extras ||
+      row.span.start - last >= kShortestRest) [[unlikely]]
+    return false;
   if (!row.work) return row.role == Role::NONE;
   return row.role == Role::LAUNCH && !row.work->work && row.work->span.start >= row.span.end() &&
          thread.calls_open == 0;
 }
 
-// What `start_span` comes to for the first row, and for those after it for as long as they are
-// simple calls of its thread and pass. Another row follows them all.
-void ProcessLinker::make_simple_calls(Thread& thread, std::span<HostRow> rows, Time next_other) {
-  HostRow *const first = rows.data(), *const end = first + rows.size(), *row = first;
+// Simple calls have nothing to do with what the GPUs do meanwhile, nor, where hand-offs are stated,
+// with other threads. So they run ahead of all that, as far as the next point that may. Long runs
+// of one sort of point are much quicker to link and to decode. Says whether there were any.
+[[gnu::flatten]] bool ProcessLinker::run_ahead(Time until) {
+  const int64_t rows = rows_at_hand_;
+  const Time before = std::min({next_rare_, lookahead_.next_barrier(), until});
+  while (rows_at_hand_ > 0 && !scribe_.tape.is_overdue()) {
+    const Time next_other = std::min(before, due_.next().time);
+    if (lookahead_.next_host_start() >= next_other || !make_simple_calls<true>(next_other)) break;
+  }
+  return rows_at_hand_ != rows;
+}
+
+// What `start_span` comes to for the next rows, as long as they are simple calls of one thread and
+// pass. False if the first is none.
+template <bool runs_ahead>
+bool ProcessLinker::make_simple_calls(Time next_other) {
+  const std::span<HostRow> rows = lookahead_.next_host_rows();
+  HostRow *const first = rows.data(), *row = first;
+  HostRow* const end = first + std::min<size_t>(rows.size() - !runs_ahead, rows_at_hand_);
+  Thread* const own = thread_of_[first->span.track];
+  if (first == end || !own || !is_simple_call(*own, *first, own->last) || !may_call_simply(*own))
+      [[unlikely]]
+    return false;
+  Thread& thread = *own;
+  if (runs_ahead) scribe_.tape.loosen();
   if (stated_.handoffs) go_on(thread, row->span.end());
   const int32_t caller = thread.context();
   const Time keeps_root_until = thread.root == kUntraced ? kNever : thread.root_until;
@@ -55,7 +78,8 @@ void ProcessLinker::make_simple_calls(Thread& thread, std::span<HostRow> rows, T
     const SpanRow& span = row->span;
     prefetch_after(row, kPrefetchedRows);
     const int32_t context = scribe_.enter(caller, span);
-    bool passes = span.end() < std::min(next_other, row[1].span.start);
+    bool passes =
+        span.end() < std::min(next_other, runs_ahead ? row->next_start() : row[1].span.start);
     int32_t out = kNoSlot;
     if (row->work) {
       const WorkRef& work = lookahead_.prepare_work(*row);
@@ -63,7 +87,7 @@ void ProcessLinker::make_simple_calls(Thread& thread, std::span<HostRow> rows, T
       passes &= thread.waits.empty();
       if (passes) out = work->hand_over(scribe_, span.end());
     }
-    if (!passes) {
+    if (!passes) [[unlikely]] {
       left_open = context;
       break;
     }
@@ -74,6 +98,7 @@ void ProcessLinker::make_simple_calls(Thread& thread, std::span<HostRow> rows, T
   if (left_open) open_simple_call(thread, *row++, *left_open);
   lookahead_.skip_host_rows({first, row});
   rows_at_hand_ -= row - first;
+  return true;
 }
 
 void ProcessLinker::open_simple_call(Thread& thread, const HostRow& row, int32_t context) {
@@ -106,15 +131,8 @@ Time ProcessLinker::pass(const Thread& thread, int32_t caller, const HostRow& ro
                          Time last, int32_t out) {
   const SpanRow& span = row.span;
   scribe_.context(context).self += span.dur;
-  scribe_.tape.write_whole({.time = span.start,
-                            .since = span.start - last,
-                            .duration = span.dur,
-                            .span = span.id,
-                            .row = row.number,
-                            .track = thread.track,
-                            .context = caller,
-                            .own_context = context,
-                            .out = out});
+  scribe_.tape.write_whole(thread.track, {span, row.number}, span.start - last, caller, context,
+                           out);
   return span.start - last;
 }
 
@@ -122,9 +140,9 @@ Time ProcessLinker::pass(const Thread& thread, int32_t caller, const HostRow& ro
 void ProcessLinker::rest_after(Thread& thread, const SpanRow& call, Time between) {
   if (!thread.open.empty()) scribe_.context(thread.context()).self += between;
   thread.last = call.end(), thread.last_span = call.id, thread.is_working = false;
-  if (thread.standing == Standing::BYSTANDER) return;
-  active_ = &thread;
-  if (!thread.never_woke) scribe_.may_end_the_run(call, thread.track);
+  note_activity(thread);
+  if (!thread.never_woke && thread.standing != Standing::BYSTANDER)
+    scribe_.may_end_the_run(call, thread.track);
 }
 
 // What `write` comes to where the point follows only the one before it.

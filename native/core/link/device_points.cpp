@@ -18,49 +18,48 @@ Time least_gap(const std::vector<Edge>& edges) {
 
 }  // namespace
 
-// Counts the work under its launcher, and gives its start without edges.
-NewPoint DevicePoints::enter(Work& work) {
-  const SpanRow& span = work.span;
-  work.context = scribe_.enter(work.context, span);
-  scribe_.context(work.context).self += span.dur;
+// Counts the work under its launcher. Gives its slot.
+int32_t DevicePoints::enter(Work& work) {
+  work.context = scribe_.enter(work.context, work.span);
+  scribe_.context(work.context).self += work.span.dur;
   ++running_;
-  return {.time = span.start,
-          .duration = span.dur,
-          .span = span.id,
-          .row = work.row,
-          .track = span.track,
-          .context = work.context,
-          .activity = span.kind != Kind::KERNEL                ? DeviceState::COPY
-                      : scribe_.role(span) == Role::COLLECTIVE ? DeviceState::COMMUNICATION
-                                                               : DeviceState::COMPUTING,
-          .on_device = true,
-          .opaque = !host_is_traced_};
+  return work.anchor.place(scribe_, work.span.start, true);
 }
 
-bool DevicePoints::start_simply(const WorkRef& work) {
-  if (work->launch_slot == kNoSlot || !work->after.empty() || shares_a_gpu_) return false;
-  std::vector<WorkRef>& unpassed = work->stream->unpassed;
-  if (unpassed.size() != 1 || !unpassed[0]->ended) return false;
-  const Time time = work->span.start;
-  const Source launch{work->launched, work->launch_slot}, before = unpassed[0]->anchor.source();
+DeviceState DevicePoints::activity_of(const SpanRow& work) const {
+  return work.kind != Kind::KERNEL                ? DeviceState::COPY
+         : scribe_.role(work) == Role::COLLECTIVE ? DeviceState::COMMUNICATION
+                                                  : DeviceState::COMPUTING;
+}
+
+bool DevicePoints::start_simply(const WorkRef& own) {
+  Work& work = *own;
+  if (work.launch_slot == kNoSlot || !work.after.empty() || shares_a_gpu_) [[unlikely]]
+    return false;
+  std::vector<WorkRef>& unpassed = work.stream->unpassed;
+  if (unpassed.size() != 1 || !unpassed[0]->ended) [[unlikely]]
+    return false;
+  const Time time = work.span.start;
+  const Source launch{work.launched, work.launch_slot}, before = unpassed[0]->anchor.source();
   if (time - std::max(launch.time, before.time) >= notable_delay() ||
-      scribe_.role(work->span) == Role::COLLECTIVE) {
+      scribe_.role(work.span) == Role::COLLECTIVE) [[unlikely]] {
     return false;
   }
-  if (wants_lags(launch.time >= before.time ? EdgeKind::LAUNCH : EdgeKind::STREAM))
+  if (wants_lags(launch.time >= before.time ? EdgeKind::LAUNCH : EdgeKind::STREAM)) [[unlikely]]
     sample_lag(work_edges(time, launch, before));
-  NewPoint start = enter(*work);
-  start.out = work->anchor.place(scribe_, time, true);
-  scribe_.tape.write_work(start, launch, before);
+  const int32_t out = enter(work);
+  scribe_.tape.write_work({work.span, work.row}, work.context, out, activity_of(work.span), launch,
+                          before);
   scribe_.slots.release(launch.slot);
-  unpassed[0] = work;
+  unpassed[0] = own;
   return true;
 }
 
 [[gnu::flatten]] void DevicePoints::start(const WorkRef& work, const Thread* early_caller) {
   const SpanRow& span = work->span;
   if (!work->has_stated_order) work->stream = &streams_.of_track(span.track);
-  NewPoint start = enter(*work);
+  const int32_t out = enter(*work);
+  NewPoint start = NewPoint::start_of({span, work->row}, work->context, out, activity_of(span));
 
   edges_.clear();
   const CallRef call = std::move(work->call);
@@ -86,8 +85,7 @@ bool DevicePoints::start_simply(const WorkRef& work) {
   if (!edges_.empty()) sample_lag(edges_);
 
   if (scribe_.role(span) == Role::COLLECTIVE) start.early = meet_ranks(*work);
-  start.out = work->anchor.place(scribe_, span.start, true);
-  start.opaque |= !has_call && least_gap(edges_) > kLongestLatency;
+  start.opaque = !host_is_traced_ || (!has_call && least_gap(edges_) > kLongestLatency);
   start.edges = edges_, start.exports = exports_;
   scribe_.tape.write(start);
   exports_.clear();
@@ -227,7 +225,8 @@ std::array<Time, kEdgeKinds> DevicePoints::typical_lags() {
   return typical;
 }
 
-void DevicePoints::write_waiting_end(Work& work, NewPoint end) {
+void DevicePoints::write_waiting_end(Work& work) {
+  NewPoint end = NewPoint::end_of(work.span, work.context, work.anchor.slot());
   edges_.clear();
   for (const Dependency& dependency : work.after) add_edge(edges_, dependency, end.time);
   if (work.awaited) edges_.push_back(work.awaited->edge_to(end.time));
@@ -238,15 +237,11 @@ void DevicePoints::write_waiting_end(Work& work, NewPoint end) {
 
 void DevicePoints::end(WorkRef work) {
   const Time time = work->end();
-  const NewPoint end{.time = time,
-                     .since = work->span.dur,
-                     .span = work->span.id,
-                     .track = work->span.track,
-                     .context = work->context,
-                     .out = work->anchor.slot(),
-                     .side = Side::END,
-                     .on_device = true};
-  work->after.empty() && !work->awaited ? scribe_.tape.write(end) : write_waiting_end(*work, end);
+  if (work->after.empty() && !work->awaited) [[likely]] {
+    scribe_.tape.write_work_end(work->span, work->context, work->anchor.slot());
+  } else {
+    write_waiting_end(*work);
+  }
   work->anchor.move_to(time);
   scribe_.may_end_the_run(work->span, work->span.track);
   work->ended = true;

@@ -51,8 +51,9 @@ class DevicePoints {
   Time notable_delay() const;
   bool wants_lags(EdgeKind kind) const;
   [[gnu::noinline]] void sample_lag(std::span<const Edge> edges);
-  NewPoint enter(Work& work);
-  [[gnu::noinline]] void write_waiting_end(Work& work, NewPoint end);
+  int32_t enter(Work& work);
+  DeviceState activity_of(const SpanRow& work) const;
+  [[gnu::noinline]] void write_waiting_end(Work& work);
 
   Scribe& scribe_;
   Streams& streams_;

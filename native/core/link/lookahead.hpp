@@ -30,7 +30,7 @@ class Lookahead {
   void drop_host_row() { host_rows_.pop_front(); }
   // Gives a row that was taken its call, if a rule may need that.
   void prepare_call(HostRow& row);
-  // The next few, of which all but the last may be skipped if they are light and have no call.
+  // The next few, which may be skipped if they have no call and no extras.
   std::span<HostRow> next_host_rows() const { return host_rows_.first_items(); }
   void skip_host_rows(std::span<const HostRow> of_a_thread);
   // The only work of a row that needs no call.
@@ -45,6 +45,13 @@ class Lookahead {
   Time next_work_start() const { return next_work_start_; }
   const Work* next_work() const { return works_.front().work.get(); }
   WorkRef take_work();
+
+  // The next time at which work that may precede its launch, or a row that has no thread, depends
+  // on where some thread is.
+  Time next_barrier() const { return barriers_.empty() ? kNever : barriers_.front(); }
+  void pass_barriers(Time now) {
+    while (next_barrier() < now) barriers_.pop_front();
+  }
 
   // The wake-up that ends a thread's blocked span at this time, or kUnknown.
   [[gnu::noinline]] int64_t take_wake(int32_t track, Time time);
@@ -88,6 +95,9 @@ class Lookahead {
   [[gnu::noinline]] bool number_call(Track& track, HostRow& row);
   bool take_id(HostRow& row);
   bool extend_poll(Track& track, const SpanRow& query);
+  void add_barrier(Time time) {
+    if (stated_.handoffs) barriers_.add(time);
+  }
   void add_stall(const SpanRow& stall);
   void add_statement(const OperationRow& row);
   void add_work(const Feed<SpanRow>& feed);
@@ -113,6 +123,7 @@ class Lookahead {
   ByTrack<Track> tracks_;
   HostRows host_rows_;
   Queue<WorkRow> works_;
+  Queue<Time> barriers_;
   FlatMap<bool> flagged_streams_;
   LaunchOrder launch_order_;
   std::deque<OperationRow> wakes_;

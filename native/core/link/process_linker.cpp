@@ -7,7 +7,8 @@ namespace longpole {
 namespace {
 
 constexpr size_t kMostOpenFlows = 1 << 16;
-constexpr int64_t kDeviceFirst = std::numeric_limits<int64_t>::min();
+// What the GPUs have yet to catch up with must leave most of the lookahead free.
+constexpr size_t kLeastRowsToRunAhead = 4 * kPagePoints;
 
 }  // namespace
 
@@ -29,7 +30,9 @@ ProcessLinker::ProcessLinker(Scribe& scribe, Pools& pools, Flows& flows, WakeUps
       handoffs_(threads_, lookahead_, stated_.waits),
       hides_syncs_(input.hides_syncs),
       gpu_unused_until_(input.gpu_unused_until),
-      sched_end_(input.sched_end) {
+      sched_end_(input.sched_end),
+      may_run_ahead_(stated_.handoffs && scribe.tape.is_packed() &&
+                     input.lookahead_rows >= kLeastRowsToRunAhead) {
   for (const int32_t track : input.tracks) {
     if (scribe.rules.types[track] == TrackType::THREAD) {
       threads_.push_back({track, scribe.rules.standings[track]});
@@ -42,46 +45,55 @@ ProcessLinker::ProcessLinker(Scribe& scribe, Pools& pools, Flows& flows, WakeUps
 
 // Work is still running if linking is cut short.
 ProcessLinker::~ProcessLinker() {
-  while (due_.next().time != kNever) {
-    if (Work* work = due_.take().work) work->while_running = nullptr;
-  }
+  while (running_.next().time != kNever) running_.take().owner->while_running = nullptr;
 }
 
-// At one time, points go in the order in which they can cause each other. All that this calls is
-// inlined, but for what is rare and marked so.
 [[gnu::flatten]] Time ProcessLinker::run(Time until) {
   for (;;) {
     if (rows_at_hand_ <= 0) rows_at_hand_ = lookahead_.fill(), find_rare_rows();
-    const Time due = due_.next().time, span = lookahead_.next_host_start();
-    const Time work = lookahead_.next_work_start();
-    const Time next = std::min({due, span, work, next_rare_});
+    if (may_run_ahead_ && run_ahead(until)) continue;
+    const Time host = std::min({due_.next().time, lookahead_.next_host_start(), next_rare_});
+    const Time device = std::min(running_.next().time, lookahead_.next_work_start());
+    const Time next = std::min(host, device);
     if (next > until || next == kNever) return next;
-    if (next_cpu_state_ == next) {
-      take_cpu_state(next), find_rare_rows(), --rows_at_hand_;
-    } else if (due == next && !(work == next && may_be_awaited(lookahead_.next_work()))) {
-      take_due();
-    } else if (due != next && span == next) {
-      start_spans(std::min({due, work, next_rare_, until}));
-    } else if (due != next && next_flow_ == next) {
-      start_flow(), find_rare_rows(), --rows_at_hand_;
-    } else {
-      start_work(), --rows_at_hand_;
-    }
+    if (scribe_.tape.is_overdue()) scribe_.tape.end_page_before(next);
+    lookahead_.pass_barriers(next);
+    device < host ? run_device(std::min(host, until + 1)) : take_next(next, until);
+  }
+}
+
+// At one time, points go in the order in which they can cause each other.
+void ProcessLinker::take_next(Time next, Time until) {
+  const Time due = due_.next().time, work = lookahead_.next_work_start();
+  if (next_cpu_state_ == next) {
+    take_cpu_state(next), find_rare_rows(), --rows_at_hand_;
+  } else if (running_.next().time == next) {
+    end_work();
+  } else if (due == next && !(work == next && may_be_awaited(lookahead_.next_work()))) {
+    take_due();
+  } else if (due != next && lookahead_.next_host_start() == next) {
+    start_spans(std::min({due, running_.next().time, work, next_rare_, until}));
+  } else if (due != next && next_flow_ == next) {
+    start_flow(), find_rare_rows(), --rows_at_hand_;
+  } else {
+    start_work(next);
   }
 }
 
 // Nothing else happens before `next_other`.
 void ProcessLinker::start_spans(Time next_other) {
-  const std::span<HostRow> rows = lookahead_.next_host_rows();
-  Thread* thread = thread_of_[rows.front().span.track];
-  if (rows.size() > 1 && thread && is_simple_call(*thread, rows.front(), thread->last) &&
-      may_call_simply(*thread)) {
-    return make_simple_calls(*thread, rows.first(std::min<size_t>(rows.size() - 1, rows_at_hand_)),
-                             next_other);
-  }
+  if (make_simple_calls<false>(next_other)) return;
   HostRow& row = lookahead_.take_host_row();
   start_span(row, std::min(next_other, lookahead_.next_host_start()));
   lookahead_.drop_host_row(), --rows_at_hand_;
+}
+
+[[gnu::flatten]] void ProcessLinker::run_device(Time before) {
+  while (rows_at_hand_ > 0) {
+    const Time end = running_.next().time, start = lookahead_.next_work_start();
+    if (std::min(end, start) >= before) return;
+    end <= start ? end_work() : start_work(before);
+  }
 }
 
 void ProcessLinker::find_rare_rows() {
@@ -94,7 +106,7 @@ void ProcessLinker::find_rare_rows() {
 
 // A call that returns now may have waited for work that takes no time and starts now.
 bool ProcessLinker::may_be_awaited(const Work* work) const {
-  const Thread* thread = due_.next().thread;
+  const Thread* thread = due_.next().owner;
   return thread && !thread->waits.empty() && work && work->has_launch() && work->is_handed_over();
 }
 
@@ -320,17 +332,16 @@ void ProcessLinker::explain_silence(const Thread& thread, Time time) {
   }
 }
 
-void ProcessLinker::take_due() {
+[[gnu::flatten]] void ProcessLinker::take_due() {
   const Due due = due_.take();
-  if (due.work) return device_.end(std::move(due.work->while_running));
-  Thread& thread = *due.thread;
+  Thread& thread = *due.owner;
   const OpenSpan& open = thread.open.back();
   const bool is_simple = open.is_simple && open.order == due.order && !open.found_queue_full &&
                          thread.waits.empty() && is_plain(thread);
   is_simple ? end_simple_call(thread, due.time) : take_due_of(thread, due);
 }
 
-[[gnu::flatten]] void ProcessLinker::take_due_of(Thread& thread, const Due& due) {
+[[gnu::flatten]] void ProcessLinker::take_due_of(Thread& thread, const Due<Thread>& due) {
   edges_.clear();
   OpenSpan* open = &thread.open.back();
   while (open->order != due.order && open->order - 1 != due.order) --open;
@@ -392,17 +403,27 @@ void ProcessLinker::end_span(Thread& thread, OpenSpan& open, Time time) {
   thread.open.pop_back();
 }
 
-void ProcessLinker::start_work() {
+// Nothing happens on the host before `alone_until`.
+void ProcessLinker::start_work(Time alone_until) {
   WorkRef work = lookahead_.take_work();
-  if (!device_.start_simply(work)) {
-    const Thread* caller =
-        work->call && work->call->is_seen() ? thread_of_[work->call->track] : nullptr;
-    device_.start(work, caller && caller->last != kLongAgo ? caller : nullptr);
-  }
+  --rows_at_hand_;
+  if (!device_.start_simply(work)) [[unlikely]]
+    start_unusual_work(work);
   Work& running = *work;
-  due_.add({running.end(), kDeviceFirst + ++started_, nullptr, &running});
+  if (running.end() < std::min({alone_until, running_.next().time, lookahead_.next_work_start()}))
+    return device_.end(std::move(work));
+  running_.add({running.end(), ++started_, &running});
   running.while_running = std::move(work);
 }
+
+void ProcessLinker::start_unusual_work(const WorkRef& work) {
+  const Thread* caller =
+      work->call && work->call->is_seen() ? thread_of_[work->call->track] : nullptr;
+  const bool has_begun = caller && caller->last != kLongAgo && caller->latest() <= work->span.start;
+  device_.start(work, has_begun ? caller : nullptr);
+}
+
+void ProcessLinker::end_work() { device_.end(std::move(running_.take().owner->while_running)); }
 
 void ProcessLinker::start_flow() {
   const OperationRow flow = lookahead_.flows_out.front();
@@ -444,11 +465,16 @@ void ProcessLinker::write(Thread& thread, Time time, int64_t span, Side side, in
   move_on(thread, time, span);
 }
 
+void ProcessLinker::note_activity(Thread& thread) {
+  if (thread.standing != Standing::BYSTANDER && (!active_ || active_->last <= thread.last))
+    active_ = &thread;
+}
+
 void ProcessLinker::move_on(Thread& thread, Time time, int64_t span) {
   const bool was_silent = time - thread.last >= Handoffs::kLongSilence && thread.last != kLongAgo;
   if (was_silent) thread.silence = {thread.last, time};
   thread.last = time, thread.last_span = span;
-  if (thread.standing != Standing::BYSTANDER) active_ = &thread;
+  note_activity(thread);
 }
 
 void ProcessLinker::write_point(Thread& thread, Time time, int64_t span, Side side, int32_t out,

@@ -32,12 +32,16 @@ class ProcessLinker {
     Time until = kLongAgo;
   };
 
+  [[gnu::noinline]] bool run_ahead(Time until);
+  [[gnu::noinline]] void run_device(Time before);
+  void take_next(Time time, Time until);
   void start_spans(Time next_other);
   bool is_plain(const Thread& thread) const;
   bool may_call_simply(const Thread& thread) const;
   static bool is_simple_call(const Thread& thread, const HostRow& row, Time last);
-  void make_simple_calls(Thread& thread, std::span<HostRow> rows, Time next_other);
-  void open_simple_call(Thread& thread, const HostRow& row, int32_t context);
+  template <bool runs_ahead>
+  bool make_simple_calls(Time next_other);
+  [[gnu::noinline]] void open_simple_call(Thread& thread, const HostRow& row, int32_t context);
   void rest_after(Thread& thread, const SpanRow& call, Time between);
   void end_simple_call(Thread& thread, Time time);
   OpenSpan& open_span(Thread& thread, const HostRow& row, int32_t context, bool found_queue_full);
@@ -51,10 +55,12 @@ class ProcessLinker {
   int32_t enter(int32_t parent, const HostRow& row);
   [[gnu::noinline]] void learn_statements(Time until);
   bool may_be_awaited(const Work* work) const;
-  void start_work();
+  void start_work(Time alone_until);
+  [[gnu::noinline]] void start_unusual_work(const WorkRef& work);
+  void end_work();
   [[gnu::noinline]] void start_flow();
-  void take_due();
-  [[gnu::noinline]] void take_due_of(Thread& thread, const Due& due);
+  [[gnu::noinline]] void take_due();
+  [[gnu::noinline]] void take_due_of(Thread& thread, const Due<Thread>& due);
   void end_span(Thread& thread, OpenSpan& open, Time time);
   void wake(Thread& thread, Time time, int64_t flow, bool is_delegated);
   void resume(Thread& thread, const HostRow& row);
@@ -84,6 +90,7 @@ class ProcessLinker {
   }
   void write(Thread& thread, Time time, int64_t span, Side side, int32_t out, bool opaque = false);
   void write_plain(Thread& thread, NewPoint point);
+  void note_activity(Thread& thread);
   void move_on(Thread& thread, Time time, int64_t span);
   [[gnu::noinline]] void write_point(Thread& thread, Time time, int64_t span, Side side,
                                      int32_t out, bool opaque);
@@ -120,7 +127,9 @@ class ProcessLinker {
   Handoffs handoffs_;
   bool hides_syncs_;
   Time gpu_unused_until_, sched_end_;
-  DuePoints due_;
+  DuePoints<Thread> due_;  // at one time, the innermost span first
+  DuePoints<Work> running_;
+  bool may_run_ahead_;
   int64_t rows_at_hand_ = 0;  // until the lookahead is filled again
   Time next_flow_ = kNever, next_cpu_state_ = kNever, next_rare_ = kNever;
   std::vector<WorkRef> works_;  // of the call being made

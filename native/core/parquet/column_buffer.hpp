@@ -1,7 +1,7 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
-#include <functional>
 #include <span>
 #include <vector>
 
@@ -46,9 +46,16 @@ class ColumnBuffer {
     columns_.at(field_index(member)).range = range;
   }
 
-  // `finish` may change a copy of each row on its way.
-  template <class Row, class Finish = std::identity>
-  void append(std::span<const Row> rows, Finish finish = {}) {
+  template <class Row>
+  void append(std::span<const Row> rows) {
+    const size_t first = rows_;
+    append_up_to<Row>(rows.size(), [&](auto put) { std::ranges::for_each(rows, put); });
+    widen_ranges<Row>(first);
+  }
+
+  // `give(put)` puts at most so many rows. The ranges are then still to be widened.
+  template <class Row, class Give>
+  void append_up_to(size_t most, Give give) {
     constexpr size_t kFields = std::tuple_size_v<decltype(Row::fields())>;
     columns_.resize(std::max(columns_.size(), kFields));
     int64_t* wide[kFields];
@@ -56,29 +63,32 @@ class ColumnBuffer {
     each_field<Row>([&]<class Type>(size_t field, Type Row::*) {
       Column& column = columns_[field];
       if ((column.is_wide = sizeof(Type) == 8)) {
-        wide[field] = room(column.wide, rows.size());
+        wide[field] = room(column.wide, most);
       } else {
-        narrow[field] = room(column.narrow, rows.size());
+        narrow[field] = room(column.narrow, most);
       }
     });
-    for (size_t i = 0; i < rows.size(); ++i) {
-      Row row = rows.data()[i];
-      static_cast<void>(finish(row));
+    size_t count = 0;
+    give([&](const Row& row) {
       each_field<Row>([&]<class Type>(size_t field, Type Row::* member) {
         if constexpr (sizeof(Type) == 8) {
-          wide[field][i] = std::bit_cast<int64_t>(row.*member);
+          wide[field][count] = std::bit_cast<int64_t>(row.*member);
         } else {
-          narrow[field][i] = static_cast<int32_t>(row.*member);
+          narrow[field][count] = static_cast<int32_t>(row.*member);
         }
       });
-    }
-    each_field<Row>([&]<class Type>(size_t field, Type Row::*) {
-      Range& range = columns_[field].range;
-      sizeof(Type) == 8 ? range.widen(wide[field], rows.size())
-                        : range.widen(narrow[field], rows.size());
+      ++count;
     });
-    if (rows_ == 0) first_start = rows.front().start;
-    rows_ += rows.size();
+    if (rows_ == 0 && count > 0) first_start = *column_of(&Row::start);
+    rows_ += count;
+  }
+
+  // By the rows from `first` on.
+  template <class Row>
+  void widen_ranges(size_t first) {
+    each_field<Row>([&]<class Type>(size_t field, Type Row::* member) {
+      columns_[field].range.widen(column_of(member) + first, rows_ - first);
+    });
   }
 
  private:

@@ -34,7 +34,7 @@ class Histograms {
   static constexpr Table kNoTable = 8192;
 
   static uint32_t bucket_of(Time ns) {
-    const int shift = std::bit_width(static_cast<uint64_t>(ns) >> (kFineBits + 1));
+    const int shift = std::bit_width(static_cast<uint64_t>(ns) | 1 << kFineBits) - (kFineBits + 1);
     return (shift << kFineBits) + (ns >> shift);
   }
 
@@ -47,15 +47,16 @@ class Histograms {
     return tables_[key_of(key, kind, 0)] = next;
   }
 
-  void prefetch(Table table, uint32_t bucket) const {
-    if (table != kNoTable)
-      __builtin_prefetch(counts_.data() + table * kTableBuckets + bucket % kTableBuckets);
+  // Null where there is none.
+  uint16_t* counter(Table table, uint32_t bucket) {
+    if (table == kNoTable || bucket >= kTableBuckets) return nullptr;
+    return counts_.data() + table * kTableBuckets + bucket;
   }
 
   void count(Table table, int32_t key, Kind kind, uint32_t bucket) {
-    if (table == kNoTable || bucket >= kTableBuckets) {
+    if (uint16_t* own = counter(table, bucket); !own) {
       add_rare(key, kind, bucket, 1);
-    } else if (++counts_.data()[table * kTableBuckets + bucket] == 0) {
+    } else if (++*own == 0) {
       add_rare(key, kind, bucket, 1 << 16);
     }
   }

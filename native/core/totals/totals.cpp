@@ -7,13 +7,13 @@
 namespace longpole {
 namespace {
 
-constexpr size_t kMostRunningKernels = 256, kStripRows = 128, kCachedTallies = 1024;
+constexpr size_t kMostRunningKernels = 256, kStripRows = 256;
 constexpr int64_t kWorthATable = 32, kWorthAnIndex = 1024;
 constexpr int32_t kMostIndexedNames = 1 << 14;
 
+// Of two that are not negative.
 Time saturating_sum(Time a, Time b) {
-  Time sum;
-  return __builtin_add_overflow(a, b, &sum) ? kNever : std::min(sum, kNever);
+  return std::min<uint64_t>(uint64_t(a) + uint64_t(b), kNever);
 }
 
 }  // namespace
@@ -39,29 +39,81 @@ Totals::Totals(const std::vector<TrackType>& track_types) {
   return id - 1;
 }
 
-inline int32_t Totals::total_for(const SpanRow& span) {
-  const Track& track = tracks_.at(span.track);
-  if (static_cast<size_t>(span.name) < track.recent_totals.size()) {
-    const int32_t id = track.recent_totals.data()[span.name];
-    if (id >= 0 && tallies_.data()[id].kind == span.kind) return id;
+[[gnu::noinline]] void Totals::find_totals(const Strip& rows, int32_t* totals) {
+  std::span<const int32_t> recent;
+  for (int32_t i = 0, count = rows.count, track = -1; i < count; ++i) {
+    if (rows.track[i] != track || recent.empty())
+      recent = tracks_.at(track = rows.track[i]).recent_totals;
+    const uint32_t name = rows.name[i];
+    int32_t id = name < recent.size() ? recent[name] : -1;
+    if (id < 0 || tallies_.data()[id].kind != Kind(rows.kind[i])) [[unlikely]]
+      id = look_up(track, name, Kind(rows.kind[i]), rows.start[i]), recent = {};
+    totals[i] = id;
   }
-  return look_up(span.track, span.name, span.kind, span.start);
 }
 
-inline void Totals::tally(const SpanRow& span, int32_t total) {
-  Tally& tally = tallies_.data()[total];
-  tally.total = saturating_sum(tally.total, span.dur);
-  if (span.bytes > 0) tally.bytes = saturating_sum(tally.bytes, span.bytes);
-  tally.least = std::min(tally.least, span.dur);
-  if (span.dur > tally.most) tally.most = span.dur, totals_[total].most_start = span.start;
-  tally.last_end = std::max(tally.last_end, span.end());
-  if (++tally.count == kWorthATable) [[unlikely]] {
-    tally.by_name = by_name_.table_for(span.name, span.kind);
-    tally.by_track = by_track_.table_for(span.track, span.kind);
+[[gnu::noinline]] void Totals::tally(const Strip& rows, const int32_t* totals) {
+  const Time *const starts = rows.start, *const durs = rows.dur;
+  Tally* const tallies = tallies_.data();
+  for (size_t i = 0, count = rows.count; i < count; ++i) {
+    Tally& tally = tallies[totals[i]];
+    const Time dur = durs[i];
+    tally.total = saturating_sum(tally.total, dur);
+    tally.least = std::min(tally.least, dur);
+    tally.last_end = std::max(tally.last_end, starts[i] + dur);
+    if (dur > tally.most) [[unlikely]]
+      tally.most = dur, totals_[totals[i]].most_start = starts[i];
+    if (++tally.count == kWorthATable) [[unlikely]] {
+      tally.by_name = by_name_.table_for(rows.name[i], tally.kind);
+      tally.by_track = by_track_.table_for(rows.track[i], tally.kind);
+    }
   }
-  const uint32_t bucket = Histograms::bucket_of(span.dur);
-  by_name_.count(tally.by_name, span.name, span.kind, bucket);
-  by_track_.count(tally.by_track, span.track, span.kind, bucket);
+  for (size_t i = 0; rows.bytes && i < rows.count; ++i) {
+    if (Time& sum = tallies[totals[i]].bytes; rows.bytes[i] > 0)
+      sum = saturating_sum(sum, rows.bytes[i]);
+  }
+}
+
+// This takes no turn that is hard to foresee, so its cache misses overlap.
+[[gnu::noinline]] void Totals::count_durations(const Strip& rows, const int32_t* totals) {
+  const Time* const durs = rows.dur;
+  const Tally* const tallies = tallies_.data();
+  for (size_t i = 0, count = rows.count; i < count; ++i) {
+    const Tally& tally = tallies[totals[i]];
+    const uint32_t bucket = Histograms::bucket_of(durs[i]);
+    uint16_t *const of_name = by_name_.counter(tally.by_name, bucket), *const of_track =
+                                                                           by_track_.counter(
+                                                                               tally.by_track,
+                                                                               bucket);
+    if (of_name && of_track && *of_name < UINT16_MAX && *of_track < UINT16_MAX) [[likely]] {
+      ++*of_name, ++*of_track;
+    } else {
+      by_name_.count(tally.by_name, rows.name[i], tally.kind, bucket);
+      by_track_.count(tally.by_track, rows.track[i], tally.kind, bucket);
+    }
+  }
+}
+
+// For as long as each row follows the one before it on their thread, inside the same parent. Gives
+// the first that does not.
+inline size_t Totals::add_siblings(const Strip& rows, const int32_t* totals, size_t i,
+                                   Track& thread) {
+  const size_t depth = thread.open.size() - 1;
+  Open before = thread.open.data()[depth];
+  const Time parent_end = depth > 0 ? thread.open.data()[depth - 1].end : kNever;
+  const int32_t track = rows.track[i - 1];
+  const Time *const starts = rows.start, *const durs = rows.dur;
+  Tally* const tallies = tallies_.data();
+  Time now = thread.now, between = 0;
+  for (const size_t count = rows.count; i < count && rows.track[i] == track; ++i) {
+    const Time start = starts[i], end = start + durs[i];
+    if (start < before.end || end >= parent_end) break;
+    tallies[before.total].self += before.end - now, between += start - before.end;
+    before = {end, totals[i]}, now = start, rows.depth[i] = depth;
+  }
+  thread.open.data()[depth] = before, thread.now = now;
+  if (depth > 0) tallies[thread.open.data()[depth - 1].total].self += between;
+  return i;
 }
 
 // Each moment belongs to the open span that started last.
@@ -117,43 +169,43 @@ int32_t Totals::add_elsewhere(const SpanRow& span, int32_t total, Track& track) 
   return depth;
 }
 
-[[gnu::flatten]] void Totals::add(ColumnBuffer& spans) {
-  if (spans.rows() == 0) return;
-  const int64_t *const starts = spans.column_of(&SpanRow::start),
-                       *const durs = spans.column_of(&SpanRow::dur),
-                       *const bytes = spans.column_of(&SpanRow::bytes);
-  const int32_t *const tracks = spans.column_of(&SpanRow::track),
-                       *const names = spans.column_of(&SpanRow::name),
-                       *const kinds = spans.column_of(&SpanRow::kind);
-  int32_t* const depths = spans.column_of(&SpanRow::depth);
-  const auto row = [=](size_t i) {
-    return SpanRow{.start = starts[i],
-                   .dur = durs[i],
-                   .bytes = bytes[i],
-                   .track = tracks[i],
-                   .name = names[i],
-                   .kind = static_cast<Kind>(kinds[i])};
-  };
-  const auto add_row = [&](size_t i, int32_t total) {
-    const SpanRow span = row(i);
-    tally(span, total);
+[[gnu::noinline, gnu::flatten]] void Totals::nest(const Strip& rows, const int32_t* totals) {
+  for (size_t i = 0; i < rows.count;) {
+    const SpanRow span{.start = rows.start[i],
+                       .dur = rows.dur[i],
+                       .track = rows.track[i],
+                       .kind = static_cast<Kind>(rows.kind[i])};
     Track& track = tracks_.data()[span.track];
-    depths[i] = track.type == TrackType::THREAD ? add_to_thread(span, total, track)
-                                                : add_elsewhere(span, total, track);
-  };
-  Range range;
-  for (size_t first = 0; first < spans.rows(); first += kStripRows) {
-    const size_t count = std::min(kStripRows, spans.rows() - first);
-    int32_t totals[kStripRows];
-    for (size_t i = 0; i < count; ++i) totals[i] = total_for(row(first + i));
-    // This takes no turn that is hard to foresee, so its cache misses overlap.
-    for (size_t i = 0; i < count && tallies_.size() > kCachedTallies; ++i) {
-      by_name_.prefetch(tallies_.data()[totals[i]].by_name, Histograms::bucket_of(durs[first + i]));
+    if (track.type == TrackType::THREAD) {
+      rows.depth[i] = add_to_thread(span, totals[i], track);
+      if (++i < rows.count && rows.track[i] == span.track) i = add_siblings(rows, totals, i, track);
+    } else {
+      rows.depth[i] = add_elsewhere(span, totals[i], track), ++i;
     }
-    for (size_t i = 0; i < count; ++i) add_row(first + i, totals[i]);
-    range.widen(depths + first, count);
   }
-  spans.set_range(&SpanRow::depth, range);
+}
+
+// Several short loops keep their values in registers, which one long one could not.
+void Totals::add(ColumnBuffer& spans) {
+  if (spans.rows() == 0) return;
+  const bool has_bytes = spans.range(field_index(&SpanRow::bytes)).most > 0;
+  Range depths;
+  for (size_t first = 0; first < spans.rows(); first += kStripRows) {
+    const auto column = [&](auto member) { return spans.column_of(member) + first; };
+    const Strip rows{.count = std::min(kStripRows, spans.rows() - first),
+                     .start = column(&SpanRow::start),
+                     .dur = column(&SpanRow::dur),
+                     .bytes = has_bytes ? column(&SpanRow::bytes) : nullptr,
+                     .track = column(&SpanRow::track),
+                     .name = column(&SpanRow::name),
+                     .kind = column(&SpanRow::kind),
+                     .depth = column(&SpanRow::depth)};
+    int32_t totals[kStripRows];
+    find_totals(rows, totals);
+    tally(rows, totals), count_durations(rows, totals), nest(rows, totals);
+    depths.widen(rows.depth, rows.count);
+  }
+  spans.set_range(&SpanRow::depth, depths);
 }
 
 std::vector<Total> Totals::totals() const {

@@ -88,9 +88,20 @@ class Totals {
     int32_t track, total;
   };
 
-  int32_t total_for(const SpanRow& span);
+  // Some rows' columns.
+  struct Strip {
+    size_t count;
+    const int64_t *start, *dur, *bytes;  // the last is null if none has any
+    const int32_t *track, *name, *kind;
+    int32_t* depth;
+  };
+
+  void find_totals(const Strip& rows, int32_t* totals);
   int32_t look_up(int32_t index, int32_t name, Kind kind, Time start);
-  void tally(const SpanRow& span, int32_t total);
+  void tally(const Strip& rows, const int32_t* totals);
+  void count_durations(const Strip& rows, const int32_t* totals);
+  void nest(const Strip& rows, const int32_t* totals);
+  size_t add_siblings(const Strip& rows, const int32_t* totals, size_t first, Track& thread);
   // These two give the span's depth.
   int32_t add_to_thread(const SpanRow& span, int32_t total, Track& thread);
   int32_t add_elsewhere(const SpanRow& span, int32_t total, Track& track);

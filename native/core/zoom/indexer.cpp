@@ -139,6 +139,18 @@ auto index_levels(const Rows& rows, Range tracks, bool with_exact) {
   return group;
 }
 
+// Gives the first row that has no sum yet, or is of the tail. Alone, it stays in registers.
+[[gnu::noinline]] size_t add_to_known_sums(const SpanRows& given, size_t i, Sum* table,
+                                           int64_t origin, int64_t width) {
+  const SpanRows rows = given;
+  for (const Time last_start = rows.start.back(); i < rows.start.size(); ++i) {
+    Sum& sum = table[origin + rows.track[i] * width + rows.name[i]];
+    if (rows.end(i) > last_start || sum.kind != rows.kind[i]) break;
+    sum.add(1, rows.dur[i], rows.dur[i]);
+  }
+  return i;
+}
+
 // In order of track; the rest of the rows go to `tail`. A table with a place for each track and
 // name is quicker than hashing, where it is small.
 std::vector<Sum> sum_by_name(const SpanRows rows, Range tracks, std::vector<Cell>& tail) {
@@ -155,18 +167,19 @@ std::vector<Sum> sum_by_name(const SpanRows rows, Range tracks, std::vector<Cell
     if (place->count == 0) *place = fresh;
     return place;
   };
-  Sum* const table = sums.data();
-  const Time last_start = rows.start.back();
+  const auto place_of = [=](int64_t track, int64_t name) {
+    return (track - tracks.least) * width + name - names.least;
+  };
   for (size_t i = 0; i < count; ++i) {
+    if (has_table && (i = add_to_known_sums(rows, i, sums.data(), place_of(0, 0), width)) == count)
+      break;
     const int32_t track = rows.track[i], name = rows.name[i], kind = rows.kind[i];
-    if (rows.end(i) > last_start) [[unlikely]] {
+    if (rows.end(i) > rows.start.back()) {
       tail.push_back(rows[i]);
       continue;
     }
-    Sum* sum = has_table ? table + (track - tracks.least) * width + name - names.least : nullptr;
-    if (!sum || sum->kind != kind) [[unlikely]] {
-      sum = look_up(sum, {.track = track, .name = name, .kind = kind});
-    }
+    Sum* sum = has_table ? &sums[place_of(track, name)] : nullptr;
+    if (!sum || sum->kind != kind) sum = look_up(sum, {.track = track, .name = name, .kind = kind});
     sum->add(1, rows.dur[i], rows.dur[i]);
   }
   std::erase_if(sums, [](const Sum& sum) { return sum.count == 0; });
