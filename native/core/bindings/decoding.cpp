@@ -3,6 +3,7 @@
 
 #include "bindings/columns.hpp"
 #include "parquet/column_decoder.hpp"
+#include "parquet/column_memory.hpp"
 
 namespace longpole {
 namespace {
@@ -10,7 +11,18 @@ namespace {
 using PageBytes = InArray<uint8_t>;
 using Pages = std::vector<std::tuple<int, size_t, PageBytes>>;
 using Chunks = std::vector<std::tuple<size_t, PageBytes, Pages>>;
-using OutArray = nb::ndarray<nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+// Guarded by the interpreter's lock, and never destroyed, as arrays may outlive the module.
+ColumnMemory& column_memory = *new ColumnMemory;
+
+nb::ndarray<nb::numpy, uint8_t> new_column(size_t bytes) {
+  auto* piece = new ColumnMemory::Piece(column_memory.take(bytes));
+  const nb::capsule owner(piece, [](void* given) noexcept {
+    const std::unique_ptr<ColumnMemory::Piece> own(static_cast<ColumnMemory::Piece*>(given));
+    column_memory.give_back(std::move(*own));
+  });
+  return {piece->data.get(), {bytes}, owner};
+}
 
 class GroupDecoder {
  public:
@@ -23,10 +35,14 @@ class GroupDecoder {
     }
   }
 
-  void read(const std::vector<OutArray>& into) {
-    nb::gil_scoped_release release;
-    for (size_t index = 0; index < into.size(); ++index)
-      columns_.at(index).read(into[index].data(), into[index].itemsize(), into[index].size());
+  auto read(size_t rows, const std::vector<size_t>& sizes) {
+    std::vector<nb::ndarray<nb::numpy, uint8_t>> into;
+    for (const size_t size : sizes) into.push_back(new_column(rows * size));
+    unlocked([&] {
+      for (size_t index = 0; index < into.size(); ++index)
+        columns_.at(index).read(into[index].data(), sizes[index], rows);
+    });
+    return into;
   }
 
  private:

@@ -51,7 +51,9 @@ class Feed {
     const size_t first = next_, end = std::min(first + most, batch_.rows - 1);
     const Batch batch = batch_;
     size_t at = first;
-    while (at < end && takes(row_of(batch, at), earlier_rows_ + at)) ++at;
+    for (; at < end && takes(row_of(batch, at), earlier_rows_ + at); ++at) {
+      if (at % kRowsALine == 0) prefetch_row(batch, at + kPrefetchedRows);
+    }
     next_ = at, next_start_ = batch.starts[at];
     return at - first;
   }
@@ -64,6 +66,16 @@ class Feed {
   }
 
  private:
+  // Another core has just written them.
+  static constexpr size_t kRowsALine = 8, kPrefetchedRows = 64;
+
+  static void prefetch_row(const Batch& batch, size_t at) {
+    each_field<Row>([&]<class Type>(size_t field, Type Row::*) {
+      const auto column = reinterpret_cast<uintptr_t>(batch.columns[field]);
+      __builtin_prefetch(reinterpret_cast<const void*>(column + at * sizeof(Type)));
+    });
+  }
+
   static Row row_of(const Batch& batch, size_t at) {
     Row row;
     each_field<Row>([&]<class Type>(size_t field, Type Row::* member) {

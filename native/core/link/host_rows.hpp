@@ -46,14 +46,14 @@ struct HostRow {
   SpanRow span;
   int64_t number = kUnknown;  // among its clock's rows, unless it is stretched
   Role role = Role::NONE;
-  bool in_poll = false;     // it repeats the call before it
-  bool owns_id = false;     // what carries its correlation id belongs to it
-  bool has_id = false;      // it did when it was read
-  bool is_light = false;    // a short call that does no more than launch
-  uint32_t older = 0;       // the row before it in its bucket
-  CallRef call;             // null until something refers to it
-  WorkRow* work = nullptr;  // its only one, while `call` is null
-  HostRow* next = nullptr;  // on its track, if that is read yet
+  bool in_poll = false;      // it repeats the call before it
+  bool is_light = false;     // a short call that does no more than launch
+  bool owns_id : 1 = false;  // what carries its correlation id belongs to it
+  bool has_id : 1 = false;   // it did when it was read
+  uint32_t older = 0;        // the row before it in its bucket
+  CallRef call;              // null until something refers to it
+  WorkRow* work = nullptr;   // its only one, while `call` is null
+  HostRow* next = nullptr;   // on its track, if that is read yet
   std::unique_ptr<Extras> extras;
 
   Time next_start() const { return next ? next->span.start : kNever; }

@@ -133,7 +133,7 @@ void Lookahead::check_batch(const Feed<Row>& feed) {
   int32_t number = -1;
   const bool has_rowless = rowless_.size() > 0;
   return feed.offer(most, [&](const SpanRow& span, int64_t row_number) {
-    if (span.track != number) [[unlikely]] {
+    if (span.track != number) {
       track = &tracks_[number = span.track];
       if (track->type != TrackType::THREAD || track->is_watched || track->flow != kUnknown)
         return false;
@@ -141,7 +141,7 @@ void Lookahead::check_batch(const Feed<Row>& feed) {
     const Role role = scribe_.role(span);
     if (span.start >= before || span.kind != Kind::API || span.correlation == 0 ||
         role == Role::QUEUE_FULL || role == Role::QUERY || host_rows_.owner_of(span.correlation) ||
-        (has_rowless && rowless_.find(span.correlation))) [[unlikely]] {
+        (has_rowless && rowless_.find(span.correlation))) {
       return false;
     }
     track->failed_queries = 0;

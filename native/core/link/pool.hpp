@@ -63,7 +63,7 @@ class Pool {
   Pool(const Pool&) = delete;
 
   template <class... Arguments>
-  Ref<Type> make(const Arguments&... arguments) {
+  [[gnu::noinline]] Ref<Type> make(const Arguments&... arguments) {
     if (!free_) grow();
     Type* object = new (std::exchange(free_, free_->next_free)) Type(arguments...);
     if (free_) prefetch(free_);

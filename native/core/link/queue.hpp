@@ -60,7 +60,7 @@ class Queue {
 
   Item*& chunk_of(uint64_t number) const { return chunks_.get()[number / kChunkItems & mask_]; }
 
-  [[gnu::noinline, gnu::cold]] void add_chunk() {
+  [[gnu::noinline]] void add_chunk() {
     if (end_ / kChunkItems - first_ / kChunkItems > mask_) {
       const size_t mask = 2 * mask_ + 1;
       auto chunks = std::make_unique<Item*[]>(mask + 1);
@@ -74,7 +74,7 @@ class Queue {
     if (empty()) front_ = back_;
   }
 
-  [[gnu::noinline, gnu::cold]] void drop_chunk() {
+  [[gnu::noinline]] void drop_chunk() {
     spare_.push_back(chunk_of(first_ - 1));
     front_ = chunk_of(first_);
   }

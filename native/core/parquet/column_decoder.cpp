@@ -87,7 +87,11 @@ ColumnDecoder::ColumnDecoder(size_t width, std::span<const uint8_t> dictionary,
 void ColumnDecoder::read(void* out, size_t size, size_t count) {
   require(size == 1 || size == 4 || size == 8, "values are of an unknown size");
   for (size_t done = 0; done < count;) {
-    if (next_ == decoded_) decode_block();
+    if (next_ == decoded_ && size == 8 && count - done >= kBlock) {
+      done += decode_block(static_cast<uint64_t*>(out) + done);
+      continue;
+    }
+    if (next_ == decoded_) decoded_ = decode_block(block_), next_ = 0;
     const size_t some = std::min(count - done, decoded_ - next_);
     if (size == 8) convert<uint64_t>(block_ + next_, some, static_cast<uint64_t*>(out) + done);
     if (size == 4) convert<uint64_t>(block_ + next_, some, static_cast<uint32_t*>(out) + done);
@@ -96,22 +100,24 @@ void ColumnDecoder::read(void* out, size_t size, size_t count) {
   }
 }
 
-void ColumnDecoder::decode_block() {
+size_t ColumnDecoder::decode_block(uint64_t* block) {
   while (rest_.values == 0) start_page();
+  size_t count = 0;
   switch (static_cast<Encoding>(rest_.encoding)) {
     case Encoding::PLAIN:
-      decoded_ = decode_plain();
+      count = decode_plain(block);
       break;
     case Encoding::RLE_DICTIONARY:
-      decoded_ = decode_indices();
+      count = decode_indices(block);
       break;
     case Encoding::DELTA_BINARY_PACKED:
-      decoded_ = decode_deltas();
+      count = decode_deltas(block);
       break;
     default:
       throw std::invalid_argument("a page has an unknown encoding");
   }
-  rest_.values -= decoded_, next_ = 0, is_page_new_ = false;
+  rest_.values -= count, is_page_new_ = false;
+  return count;
 }
 
 void ColumnDecoder::start_page() {
@@ -119,13 +125,13 @@ void ColumnDecoder::start_page() {
   rest_ = pages_[next_page_++], is_page_new_ = true, run_ = 0;
 }
 
-size_t ColumnDecoder::decode_plain() {
+size_t ColumnDecoder::decode_plain(uint64_t* block) {
   const size_t count = std::min(kBlock, rest_.values);
-  widen(take(count * width_), width_, count, block_);
+  widen(take(count * width_), width_, count, block);
   return count;
 }
 
-size_t ColumnDecoder::decode_indices() {
+size_t ColumnDecoder::decode_indices(uint64_t* block) {
   if (is_page_new_) index_bits_ = *take(1);
   require(index_bits_ < std::ssize(kLookUps), "indices are too wide");
   while (run_ == 0) {
@@ -140,20 +146,20 @@ size_t ColumnDecoder::decode_indices() {
   }
   const size_t count = std::min({kBlock, run_, rest_.values});
   if (is_run_packed_) {
-    kLookUps[index_bits_](take_padded((count + 7) / 8 * index_bits_), count, dictionary_, block_);
+    kLookUps[index_bits_](take_padded((count + 7) / 8 * index_bits_), count, dictionary_, block);
   } else {
-    std::fill_n(block_, kBlock, uint64_t{last_});
+    std::fill_n(block, kBlock, uint64_t{last_});
   }
   run_ -= count;
   return count;
 }
 
-size_t ColumnDecoder::decode_deltas() {
+size_t ColumnDecoder::decode_deltas(uint64_t* block) {
   if (is_page_new_) {
     require(
         take_varint() == kBlock && take_varint() == kMiniblocks && take_varint() == rest_.values,
         "deltas have an unknown layout");
-    block_[0] = last_ = take_zigzag();
+    block[0] = last_ = take_zigzag();
     return 1;
   }
   const size_t count = std::min(kBlock, rest_.values);
@@ -162,7 +168,7 @@ size_t ColumnDecoder::decode_deltas() {
   for (size_t at = 0; at < count; at += kMiniblockValues) {
     const size_t bits = *widths++;
     require(bits < kDeltaAdders.size(), "deltas are too wide");
-    last_ = kDeltaAdders[bits](take_padded(kMiniblockValues / 8 * bits), least, last_, block_ + at);
+    last_ = kDeltaAdders[bits](take_padded(kMiniblockValues / 8 * bits), least, last_, block + at);
   }
   return count;
 }

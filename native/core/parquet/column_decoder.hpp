@@ -27,11 +27,12 @@ class ColumnDecoder {
  private:
   static constexpr size_t kBlock = 128;
 
-  void decode_block();
+  // These may fill all kBlock values, and say how many count.
+  size_t decode_block(uint64_t* block);
+  size_t decode_plain(uint64_t* block);
+  size_t decode_indices(uint64_t* block);
+  size_t decode_deltas(uint64_t* block);
   void start_page();
-  size_t decode_plain();
-  size_t decode_indices();
-  size_t decode_deltas();
   const uint8_t* take(size_t bytes);
   const uint8_t* take_padded(size_t bytes);
   uint64_t take_varint();

@@ -99,8 +99,8 @@ class GroupDecoder:
     def __init__(
         self, chunks: Sequence[tuple[int, _Column, Sequence[tuple[int, int, _Column]]]], /
     ) -> None: ...
-    def read(self, into: Sequence[_Column], /) -> None:
-        """Fills an array for each column with its next values."""
+    def read(self, rows: int, item_sizes: Sequence[int], /) -> list[_Column]:
+        """The bytes of each column's next values."""
 
 class _Stated(Protocol):
     waits: bool

@@ -61,11 +61,11 @@ class _File:
                 pages = _pages(file.read(chunk[7]), chunk[4] == _ZSTD)
                 chunks.append((max(dtype.itemsize, 4), *pages))
         decoder = _core.GroupDecoder(chunks)
+        sizes = [dtype.itemsize for dtype in self._dtypes.values()]
         for first in range(0, group.rows, batch_rows):
-            rows = min(batch_rows, group.rows - first)
-            batch = {name: np.empty(rows, dtype) for name, dtype in self._dtypes.items()}
-            decoder.read(list(batch.values()))
-            yield batch
+            columns = decoder.read(min(batch_rows, group.rows - first), sizes)
+            pairs = zip(self._dtypes.items(), columns, strict=True)
+            yield {name: column.view(dtype) for (name, dtype), column in pairs}
 
 
 def _pages(chunk: bytes, is_compressed: bool) -> tuple[Column, list[tuple[int, int, Column]]]:
