@@ -18,7 +18,7 @@ template <class Sink>
 class PageDecoder {
  public:
   PageDecoder(OpenPage& page, const Shard& shard, int32_t tracks, int32_t block, bool with_inferred,
-              Sink& sink)
+              Sink sink)
       : sink_(sink),
         page_(page),
         shard_(shard),
@@ -38,7 +38,7 @@ class PageDecoder {
         export_(page.exports.data()),
         time_(page.head->origin) {}
 
-  void run() {
+  Sink run() {
     Track* const tracks = page_.tracks.data();
     for (const uint32_t end = place_ + page_.head->points; place_ < end;) {
       const uint32_t symbol = *symbols_++, place = symbol >> kFormBits;
@@ -71,6 +71,7 @@ class PageDecoder {
       }
     }
     if (digest_ != page_.head->digest) refuse_damaged_graph();
+    return sink_;
   }
 
  private:
@@ -280,7 +281,7 @@ class PageDecoder {
     }
   }
 
-  Sink& sink_;
+  Sink sink_;
   OpenPage& page_;
   const Shard& shard_;
   const int32_t* contexts_;

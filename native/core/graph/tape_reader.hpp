@@ -36,9 +36,9 @@ class TapeReader {
   [[gnu::noinline, gnu::flatten]] Sink decode(size_t page, Sink sink) {
     page_ = kNoPage;
     open_page_.open(input_, page);
-    tape_format::PageDecoder(open_page_, *shard_, tracks_, block_number_, with_inferred_, sink)
+    return tape_format::PageDecoder(open_page_, *shard_, tracks_, block_number_, with_inferred_,
+                                    sink)
         .run();
-    return sink;
   }
 
   template <Direction direction = Direction::FORWARD, class Visit>

@@ -77,7 +77,7 @@ bool ProcessLinker::make_simple_calls(Time next_other) {
   do {
     const SpanRow& span = row->span;
     prefetch_after(row, kPrefetchedRows);
-    const int32_t context = scribe_.enter(caller, span);
+    const int32_t context = scribe_.enter_whole(caller, span);
     bool passes =
         span.end() < std::min(next_other, runs_ahead ? row->next_start() : row[1].span.start);
     int32_t out = kNoSlot;
@@ -88,10 +88,12 @@ bool ProcessLinker::make_simple_calls(Time next_other) {
       if (passes) out = work->hand_over(scribe_, span.end());
     }
     if (!passes) [[unlikely]] {
-      left_open = context;
+      left_open = context, scribe_.context(context).self -= span.dur;
       break;
     }
-    between += pass(thread, caller, *row, context, std::exchange(last, span.end()), out);
+    const Time since = span.start - std::exchange(last, span.end());
+    scribe_.tape.write_whole(thread.track, {span, row->number}, since, caller, context, out);
+    between += since;
   } while (++row != end && row->span.track == thread.track && row->span.start < next_other &&
            row->span.end() <= keeps_root_until && is_simple_call(thread, *row, last));
   if (row != first) rest_after(thread, row[-1].span, between);
@@ -125,15 +127,13 @@ void ProcessLinker::end_simple_call(Thread& thread, Time time) {
   thread.open.pop_back();
 }
 
-// A call that starts and ends calmly, and before anything else happens, need never be open. Gives
-// the time since the point at `last`.
-Time ProcessLinker::pass(const Thread& thread, int32_t caller, const HostRow& row, int32_t context,
-                         Time last, int32_t out) {
-  const SpanRow& span = row.span;
-  scribe_.context(context).self += span.dur;
-  scribe_.tape.write_whole(thread.track, {span, row.number}, span.start - last, caller, context,
+// A call that starts and ends calmly, and before anything else happens, need never be open.
+void ProcessLinker::pass(Thread& thread, const HostRow& row, int32_t context, int32_t out) {
+  const Time since = row.span.start - thread.last;
+  scribe_.context(context).self += row.span.dur;
+  scribe_.tape.write_whole(thread.track, {row.span, row.number}, since, thread.context(), context,
                            out);
-  return span.start - last;
+  rest_after(thread, row.span, since);
 }
 
 // Takes the last of the calls that have passed, and the time between them.

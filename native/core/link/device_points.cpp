@@ -20,8 +20,7 @@ Time least_gap(const std::vector<Edge>& edges) {
 
 // Counts the work under its launcher. Gives its slot.
 int32_t DevicePoints::enter(Work& work) {
-  work.context = scribe_.enter(work.context, work.span);
-  scribe_.context(work.context).self += work.span.dur;
+  work.context = scribe_.enter_whole(work.context, work.span);
   ++running_;
   return work.anchor.place(scribe_, work.span.start, true);
 }

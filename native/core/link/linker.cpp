@@ -30,6 +30,8 @@ std::vector<Time> link_tape(Scribe& scribe, int32_t tape, int64_t block_points,
     if (next != kNever) turns.emplace(next, index);
   }
 
+  scribe.settle();
+
   std::vector<Time> lags;
   for (ProcessLinker& process : processes)
     std::ranges::copy(process.typical_lags(), std::back_inserter(lags));

@@ -173,8 +173,7 @@ void ProcessLinker::find_sources(Thread& thread, const HostRow& row) {
   if (calm && is_plain(*thread) && span.end() < alone_until && ends_calmly(*thread, span, role) &&
       !found_queue_full && handover >= span.end()) {
     const int32_t out = place(handover == kNever ? nullptr : &row.call->handover, span.end());
-    return rest_after(*thread, span,
-                      pass(*thread, thread->context(), row, context, thread->last, out));
+    return pass(*thread, row, context, out);
   }
 
   const bool at_start = handover == span.start && span.dur > 0;

@@ -48,8 +48,7 @@ class ProcessLinker {
   [[gnu::noinline]] void start_span(HostRow& row, Time alone_until);
   bool is_calm(const Thread& thread, const HostRow& row) const;
   bool ends_calmly(const Thread& thread, const SpanRow& span, Role role) const;
-  Time pass(const Thread& thread, int32_t caller, const HostRow& row, int32_t context, Time last,
-            int32_t out);
+  void pass(Thread& thread, const HostRow& row, int32_t context, int32_t out);
   [[gnu::noinline]] void find_sources(Thread& thread, const HostRow& row);
   [[gnu::noinline]] void find_end_sources(Thread& thread, const OpenSpan& open);
   int32_t enter(int32_t parent, const HostRow& row);

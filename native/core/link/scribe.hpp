@@ -94,13 +94,23 @@ class Scribe {
 
   // Counts the span under its caller, and gives its context.
   int32_t enter(int32_t parent, const SpanRow& span) {
-    const uint64_t key = pair_key(caller_key(parent, span), span.name);
-    Entered& last = lately_entered_[(span.name + 389u * parent) % kLatelyEntered];
-    if (last.key != key) last = find_context(parent, span);
-    const int32_t id = last.context;
-    Context& entered = context(id);
-    ++entered.count, entered.total += span.dur;
+    const int32_t id = enter_whole(parent, span);
+    context(id).self -= span.dur;
     return id;
+  }
+
+  // The same for a span whose time is all its own.
+  int32_t enter_whole(int32_t parent, const SpanRow& span) {
+    Entered& last = lately_entered_.data()[(span.name + 389u * parent) % kLatelyEntered];
+    if (last.key != key_of(parent, span)) [[unlikely]]
+      replace(last, parent, span);
+    ++last.count, last.total += span.dur;
+    return last.context;
+  }
+
+  // Makes the contexts' sums whole.
+  void settle() {
+    for (Entered& each : lately_entered_) settle(each);
   }
 
   // States are told apart by thread, and sampled functions are not.
@@ -153,13 +163,25 @@ class Scribe {
   struct Entered {
     uint64_t key = -1;  // of the caller and the span's own name
     int32_t context = kUntraced;
+    int64_t count = 0;  // and the time, of the spans that the context has not been told of
+    Time total = 0;
   };
 
   static int32_t caller_key(int32_t parent, const SpanRow& span) {
     return parent << 4 | static_cast<int>(span.kind);
   }
+  static uint64_t key_of(int32_t parent, const SpanRow& span) {
+    return pair_key(caller_key(parent, span), span.name);
+  }
 
-  [[gnu::noinline]] Entered find_context(int32_t parent, const SpanRow& span) {
+  void settle(Entered& entered) {
+    Context& sums = context(entered.context);
+    sums.count += std::exchange(entered.count, 0);
+    sums.self += entered.total, sums.total += std::exchange(entered.total, 0);
+  }
+
+  [[gnu::noinline]] void replace(Entered& entered, int32_t parent, const SpanRow& span) {
+    settle(entered);
     const int32_t name = rules.path_names[span.name];
     const auto key = [&] { return pair_key(caller_key(parent, span), name); };
     if (contexts.size() >= kMostContexts && !context_ids_.find(key())) {
@@ -171,7 +193,7 @@ class Scribe {
       id = static_cast<int32_t>(contexts.size());
       contexts.push_back({parent, name, span.kind});
     }
-    return {pair_key(caller_key(parent, span), span.name), id};
+    entered = {key_of(parent, span), id};
   }
 
   std::array<Entered, kLatelyEntered> lately_entered_;  // spares most searches of the map

@@ -25,13 +25,15 @@ struct HistogramRow {
 
 // Histograms of durations by key and kind: a table for the busiest, and a map for the rest.
 class Histograms {
-  // Each doubling is cut into 64 buckets, and a table reaches past a minute.
+  // Each doubling is cut into 64 buckets, and a table reaches past a minute. Its last counter is
+  // for all beyond that, and is always full, as are all of the first table's.
   static constexpr int kFineBits = 6;
-  static constexpr size_t kTableBuckets = 31 << kFineBits;
+  static constexpr size_t kTableBuckets = 32 << kFineBits, kMostTables = 8192;
 
  public:
   using Table = uint16_t;
-  static constexpr Table kNoTable = 8192;
+  static constexpr Table kNoTable = 0;
+  static constexpr uint16_t kFull = UINT16_MAX;
 
   static uint32_t bucket_of(Time ns) {
     const int shift = std::bit_width(static_cast<uint64_t>(ns) | 1 << kFineBits) - (kFineBits + 1);
@@ -41,24 +43,22 @@ class Histograms {
   // None once there are too many.
   Table table_for(int32_t key, Kind kind) {
     if (const Table* known = tables_.find(key_of(key, kind, 0))) return *known;
-    const auto next = static_cast<Table>(tables_.size());
-    if (next == kNoTable) return next;
-    counts_.resize(counts_.size() + kTableBuckets);
+    if (tables_.size() == kMostTables) return kNoTable;
+    const auto next = static_cast<Table>(tables_.size() + 1);
+    counts_.resize(counts_.size() + kTableBuckets), counts_.back() = kFull;
     return tables_[key_of(key, kind, 0)] = next;
   }
 
-  // Null where there is none.
-  uint16_t* counter(Table table, uint32_t bucket) {
-    if (table == kNoTable || bucket >= kTableBuckets) return nullptr;
-    return counts_.data() + table * kTableBuckets + bucket;
+  // It may simply be raised, unless it is full.
+  uint16_t& counter(Table table, uint32_t bucket) {
+    return counts_.data()[table * kTableBuckets + std::min<size_t>(bucket, kTableBuckets - 1)];
   }
 
-  void count(Table table, int32_t key, Kind kind, uint32_t bucket) {
-    if (uint16_t* own = counter(table, bucket); !own) {
-      add_rare(key, kind, bucket, 1);
-    } else if (++*own == 0) {
-      add_rare(key, kind, bucket, 1 << 16);
-    }
+  [[gnu::noinline]] void count(Table table, int32_t key, Kind kind, uint32_t bucket) {
+    uint16_t& own = counter(table, bucket);
+    if (own < kFull) return void(++own);
+    const bool is_own = table != kNoTable && bucket < kTableBuckets - 1;
+    rare_[key_of(key, kind, bucket)] += 1 + (is_own ? std::exchange(own, 0) : 0);
   }
 
   // A bucket may come twice.
@@ -70,7 +70,8 @@ class Histograms {
     };
     rare_.for_each(add);
     tables_.for_each([&](uint64_t key, Table table) {
-      for (size_t i = 0; i < kTableBuckets; ++i) add(key | i, counts_[table * kTableBuckets + i]);
+      for (size_t i = 0; i < kTableBuckets - 1; ++i)
+        add(key | i, counts_[table * kTableBuckets + i]);
     });
     return rows;
   }
@@ -87,12 +88,9 @@ class Histograms {
     return (Time{bucket - (shift << kFineBits)} << shift) + (Time{1} << shift) / 2;
   }
 
-  [[gnu::noinline]] void add_rare(int32_t key, Kind kind, uint32_t bucket, int64_t count) {
-    rare_[key_of(key, kind, bucket)] += count;
-  }
-
   FlatMap<Table> tables_;
-  std::vector<uint16_t> counts_;  // narrow, to fit the processor's cache; they carry into `rare_`
+  // Narrow, to fit the processor's cache; they carry into `rare_`.
+  std::vector<uint16_t> counts_ = std::vector<uint16_t>(kTableBuckets, kFull);
   FlatMap<int64_t> rare_;
 };
 

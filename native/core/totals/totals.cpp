@@ -81,12 +81,10 @@ Totals::Totals(const std::vector<TrackType>& track_types) {
   for (size_t i = 0, count = rows.count; i < count; ++i) {
     const Tally& tally = tallies[totals[i]];
     const uint32_t bucket = Histograms::bucket_of(durs[i]);
-    uint16_t *const of_name = by_name_.counter(tally.by_name, bucket), *const of_track =
-                                                                           by_track_.counter(
-                                                                               tally.by_track,
-                                                                               bucket);
-    if (of_name && of_track && *of_name < UINT16_MAX && *of_track < UINT16_MAX) [[likely]] {
-      ++*of_name, ++*of_track;
+    uint16_t &of_name = by_name_.counter(tally.by_name, bucket),
+             &of_track = by_track_.counter(tally.by_track, bucket);
+    if (of_name < Histograms::kFull && of_track < Histograms::kFull) [[likely]] {
+      ++of_name, ++of_track;
     } else {
       by_name_.count(tally.by_name, rows.name[i], tally.kind, bucket);
       by_track_.count(tally.by_track, rows.track[i], tally.kind, bucket);
@@ -146,8 +144,8 @@ inline int32_t Totals::add_to_thread(const SpanRow& span, int32_t total, Track& 
   return static_cast<int32_t>(depth);
 }
 
-int32_t Totals::add_elsewhere(const SpanRow& span, int32_t total, Track& track) {
-  std::vector<Open>& open = track.open;
+int32_t Totals::take_level(const SpanRow& span, std::vector<Open>& open) {
+  if (open.size() == 1 && open[0].end <= span.start) return open[0].end = span.end(), 0;
   while (!open.empty() && open.back().end <= span.start) open.pop_back();
   auto level = open.end();
   if (is_device_kind(span.kind)) {
@@ -159,13 +157,18 @@ int32_t Totals::add_elsewhere(const SpanRow& span, int32_t total, Track& track) 
     level->end = span.end();
   } else {
     if (open.size() == kDeepestNesting) refuse_nesting();
-    open.push_back({span.end(), total});
+    open.push_back({span.end()});
   }
+  return depth;
+}
+
+int32_t Totals::add_elsewhere(const SpanRow& span, int32_t total, Track& track) {
+  const int32_t depth = take_level(span, track.open);
   tallies_[total].self = tallies_[total].total;
   if (track.type != TrackType::STREAM) return depth;
   busy_ += std::max<Time>(span.end() - std::max(busy_until_, span.start), 0);
   busy_until_ = std::max(busy_until_, span.end());
-  if (span.kind == Kind::KERNEL) add_kernel(SpanRow(span), total);
+  if (span.kind == Kind::KERNEL) add_kernel(span, total);
   return depth;
 }
 
@@ -220,26 +223,27 @@ std::vector<Total> Totals::totals() const {
   return totals;
 }
 
-[[gnu::noinline, gnu::flatten]] void Totals::add_kernel(const SpanRow& span, int32_t total) {
+inline void Totals::add_kernel(const SpanRow& span, int32_t total) {
   retire_kernels(running_.size() < kMostRunningKernels ? span.start : kNever);
-  Running kernel{span.end(), span.dur, 0, span.track, total};
+  Time overlap = 0;
   for (Running& other : running_) {
     const Time both = (other.track != span.track) * (std::min(other.end, span.end()) - span.start);
-    other.overlap += both, kernel.overlap += both;
+    other.overlap += both, overlap += both;
   }
-  running_.push_back(kernel);
+  running_.emplace_back(span.end(), span.dur, overlap, span.track, total);
 }
 
 void Totals::retire_kernels(Time time) {
-  std::erase_if(running_, [&](const Running& kernel) {
-    if (kernel.end > time) return false;
-    Total& total = totals_[kernel.total];
+  for (size_t index = running_.size(); index-- > 0;) {
+    Running& kernel = running_.data()[index];
+    if (kernel.end > time) continue;
+    Total& total = totals_.data()[kernel.total];
     const bool is_alone = kernel.overlap <= kernel.dur / 10,
                is_shared = kernel.overlap > kernel.dur / 2;
     total.alone_count += is_alone, total.alone += is_alone * kernel.dur;
     total.shared_count += is_shared, total.shared += is_shared * kernel.dur;
-    return true;
-  });
+    kernel = running_.back(), running_.pop_back();
+  }
 }
 
 Time Totals::end_clock() {

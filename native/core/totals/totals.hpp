@@ -105,6 +105,7 @@ class Totals {
   // These two give the span's depth.
   int32_t add_to_thread(const SpanRow& span, int32_t total, Track& thread);
   int32_t add_elsewhere(const SpanRow& span, int32_t total, Track& track);
+  static int32_t take_level(const SpanRow& span, std::vector<Open>& open);
   void run_until(Track& thread, Time time);
   void add_kernel(const SpanRow& span, int32_t total);
   void retire_kernels(Time time);
