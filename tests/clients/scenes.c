@@ -141,13 +141,22 @@ static void* help(void* unused) {
   return NULL;
 }
 
+static void await_recorder(const longpole_notice* notice, void* has_started) {
+  if (notice->kind == LONGPOLE_HELPER_THREAD && strcmp(notice->name, "longpole") == 0)
+    sem_post(has_started);
+}
+
 static void helper(void) {
+  static sem_t has_started;
   pthread_t thread;
   launch("kernel");
   pthread_create(&thread, NULL, help, NULL);
   pthread_join(thread, NULL);
   /* On a busy machine, the recorder's own thread may not have run yet. */
-  usleep(200000);
+  sem_init(&has_started, 0, 0);
+  longpole->join(&(longpole_client){sizeof(longpole_client), .data = &has_started,
+                                    .on_notice = await_recorder});
+  sem_wait(&has_started);
 }
 
 static void forks(void) {

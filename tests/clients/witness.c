@@ -6,6 +6,7 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fnmatch.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,9 +19,20 @@ static longpole_member* self;
 static char name[64];
 static _Atomic uint64_t last_slot;
 
-#define SAY(what, format, ...)                                                                    \
-  dprintf(1, "{\"client\":\"%s\",\"what\":\"%s\",\"pid\":%d,\"tid\":%d" format "}\n", name, what, \
-          getpid(), gettid(), ##__VA_ARGS__)
+/* Not by dprintf, whose stream a child inherits, locked and listed, if another thread forks. */
+__attribute__((format(printf, 1, 2))) static void print(const char* format, ...) {
+  char* line;
+  va_list values;
+  va_start(values, format);
+  const int length = vasprintf(&line, format, values);
+  va_end(values);
+  if (length < 0 || write(1, line, length) != length) abort();
+  free(line);
+}
+
+#define SAY(what, format, ...)                                                               \
+  print("{\"client\":\"%s\",\"what\":\"%s\",\"pid\":%d,\"tid\":%d" format "}\n", name, what, \
+        getpid(), gettid(), ##__VA_ARGS__)
 
 static const char* setting(const char* key) {
   char variable[128];
