@@ -101,6 +101,38 @@ def test_a_damaged_file_of_facts_is_named_or_read_within_its_bounds(tmp_path):
     assert refused > 20
 
 
+@pytest.mark.parametrize(
+    "footer",
+    [
+        b"\x1c" * 100_000,
+        b"\x19\xf5" + b"\xff" * 8 + b"\x7f",
+        b"\x18" + b"\xff" * 11,
+        b"\x1f\0",
+        b"",
+    ],
+    ids=["nested", "a vast list", "a long number", "an unknown type", "empty"],
+)
+def test_a_malformed_footer_is_refused(tmp_path, footer):
+    source = kineto.write(tmp_path / "t.json", kineto.steps(1))
+    [path, *_] = longpole.import_trace(source, store=tmp_path / "s").store_path.glob("spans/*/*")
+    sound = path.read_bytes()
+    # The end of the real one stays, as it names the writer.
+    footer += sound[-40:-8] * bool(footer)
+    path.write_bytes(sound[:-8] + footer + len(footer).to_bytes(4, "little") + sound[-4:])
+    with pytest.raises(longpole.LongpoleError, match=path.name):
+        list(read_facts(path, None, 256))
+
+
+def test_percentiles_hold_where_a_bucket_outgrows_its_counter(tmp_path, monkeypatch):
+    # A counter has 16 bits, and the last bucket ends at about two minutes.
+    dur = np.repeat([1000, 5000, 10**12], [140_000, 100_000, 3000])
+    np.random.default_rng(0).shuffle(dur)
+    trace = import_spans(tmp_path, monkeypatch, None, start=np.cumsum(dur) - dur + 1, dur=dur)
+    [row] = trace.stats().rows
+    found = [row[f"p{percent}_ns"] for percent in (50, 90, 99)]
+    assert found == pytest.approx([1000, 5000, 10**12], rel=0.01)
+
+
 def test_durations_that_cluster_take_little_more_than_their_entropy(tmp_path, monkeypatch):
     random, rows = np.random.default_rng(0), 40_000
     dur = random.choice([80, 5_000, 9_000_000], rows) + random.integers(0, 64, rows)

@@ -5,6 +5,7 @@ import shutil
 import pyarrow.parquet as pq
 import pytest
 from mpi_traces import random_program, simulate
+from rough_recordings import Rough
 from support import ROOT, run_here
 
 import longpole
@@ -57,6 +58,38 @@ def test_packing_changes_no_answer_on_ranks_whose_clocks_drift(seed, tmp_path, m
     clocks = {1: (9_000_000, 200), 2: (-4_000_000, -150)}
     source = simulate(random_program(seed)).write(tmp_path, clocks)
     assert_packing_changes_nothing(source, tmp_path, monkeypatch)
+
+
+def answers_of_a_rough_one(store):
+    trace = longpole.load(store)
+    scales = [
+        {"kernel_1": 0.3},
+        {"cudaGetDevice": 2, "range_2": 0.5},
+        {"host": 0.5},
+        {"kernel_*": 2},
+    ]
+    results = [
+        trace.sql("FROM edges ORDER BY ALL"),
+        trace.sql("FROM slack ORDER BY id"),
+        trace.path(),
+        trace.path(within="range_1:3", include_gpu=True),
+        trace.whatif({"kernel_*": 3}, within="range_1:5"),
+        *map(trace.whatif, scales),
+        trace.report(),
+        trace.stats(by="top-down"),
+    ]
+    return [result.to_dict() for result in results]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_calls_that_run_ahead_of_the_gpu_change_no_answer(seed, tmp_path, monkeypatch):
+    store = stored(Rough(seed).write(tmp_path / "run"), tmp_path / "store")
+    in_order_of_time = answers_of_a_rough_one(store)
+    shutil.rmtree(store / "derived")
+    monkeypatch.setattr(packed, "LEAST_ROWS", 1)
+    monkeypatch.setattr(link, "_POINTS_HELD", 1 << 13)
+    assert answers_of_a_rough_one(store) == in_order_of_time
+    assert sum(file.stat().st_size for file in store.glob("derived/graph-*/tape-*")) == 0
 
 
 def test_facts_that_differ_from_the_graphs_are_refused(tmp_path, monkeypatch):

@@ -7,6 +7,9 @@ from collections import Counter
 import pytest
 from support import ROOT, run_json
 
+import longpole
+from longpole.waits import packed
+
 with pytest.MonkeyPatch.context() as patch:
     patch.setattr(sys, "path", [str(ROOT / "benchmarks"), *sys.path])
     import stress_input
@@ -61,6 +64,19 @@ def test_a_whatif_predicts_the_run_that_the_generator_then_makes(generator, reco
     whatif = run_json("whatif", trace, "--scale", f"{stress_input.GEMMS}={factor}")
     # A replay gives typical lags to the waits that bind only after the change.
     assert whatif["saving_ns"] == pytest.approx(saving, rel=0.03)
+
+
+def test_a_packed_tape_gives_the_generators_paths_too(recorded, tmp_path, monkeypatch):
+    """At the full size the tape is packed, and calls are linked ahead of the GPU."""
+    source, answers, stats = recorded
+    monkeypatch.setattr(packed, "LEAST_ROWS", 1)
+    trace = longpole.import_trace(source, store=tmp_path / "store")
+    step = trace.path(within=f"step:{answers['step']}")
+    assert stress_input.wrong_in_path(trace.path().to_dict(), answers["path"], stats) == []
+    assert stress_input.wrong_in_path(step.to_dict(), answers["step_path"], stats) == []
+    assert any(file.stat().st_size for file in trace.store_path.glob("derived/graph-*/packed-*"))
+    plain = run_json("whatif", source, "--scale", f"{stress_input.GEMMS}=0.5")
+    assert trace.whatif({stress_input.GEMMS: 0.5}).predicted_ns == plain["predicted_ns"]
 
 
 def test_babeltrace2_counts_the_same_events(recorded, babeltrace2):
