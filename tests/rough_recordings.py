@@ -1,5 +1,6 @@
-"""Random recordings of several threads that share streams, with every fault of real ones.
+"""Random recordings of threads that share streams, with the faults of real ones.
 
+Any twelve seeds in a row have each number of threads, with and without stated waits and hand-offs.
 Nothing is known about their right answers. They serve to compare two ways to the same answer.
 Times are nanoseconds, in steps so coarse that many coincide.
 """
@@ -24,16 +25,21 @@ ACTIONS = {
 class Rough:
     def __init__(self, seed, actions=6000):
         self._numbers, self._trace = random.Random(seed), Recording(longpole_layout=1)
-        self._now = dict.fromkeys(THREADS, 100 * TICK)
+        self._threads = THREADS[: 1 + seed % 3]
+        self._states_waits, states_handoffs = seed % 4 < 2, seed % 2
+        self._now = dict.fromkeys(self._threads, 100 * TICK)
         self._drained, self._names, self._ranges = defaultdict(int), {}, defaultdict(list)
         self._posts, self._ids = [], iter(range(1, 1 << 30))
         self._declare()
         # Each recording lacks some faults, so that in some the plain stretches are long.
-        weights = [w * (w >= 1 or self._numbers.random() < 0.6) for w in ACTIONS.values()]
-        for action in self._numbers.choices(list(ACTIONS), weights, k=actions):
+        weights = {
+            name: w * (w >= 1 or self._numbers.random() < 0.6) for name, w in ACTIONS.items()
+        }
+        weights["post"] *= states_handoffs
+        for action in self._numbers.choices(list(weights), list(weights.values()), k=actions):
             self._thread = min(self._now, key=self._now.get)
             getattr(self, f"_{action}")()
-        for self._thread in THREADS:
+        for self._thread in self._threads:
             self._sync()
             while self._ranges[self._thread]:
                 self._close_range()
@@ -45,7 +51,8 @@ class Rough:
 
     def _declare(self):
         self._trace.add(0, "process", process=0, pid=1, rank=-1, world_size=-1)
-        types = dict.fromkeys(THREADS, THREAD) | dict.fromkeys(STREAMS, STREAM) | {NO_THREAD: ASIDE}
+        types = dict.fromkeys(self._threads, THREAD) | dict.fromkeys(STREAMS, STREAM)
+        types[NO_THREAD] = ASIDE
         for track, sort in types.items():
             fields = {
                 "tid": track + 1 if sort == THREAD else -1,
@@ -55,7 +62,7 @@ class Rough:
             }
             self._trace.add(0, "track", track=track, process=0, type=sort, **fields)
         self._thread = THREADS[0]
-        for stream in STREAMS:
+        for stream in STREAMS * self._states_waits:
             self._state(0, STREAM_FLAGS, stream=stream, event=self._numbers.randrange(2))
 
     def _ticks(self, least, most):
@@ -75,7 +82,7 @@ class Rough:
         end = self._now[self._thread] = max(start + self._ticks(0, 8), until)
         correlation = next(self._ids) * (kind == "api")
         self._span(kind, self._thread, name, start, end, correlation)
-        if operation is not None:
+        if operation is not None and self._states_waits:
             self._state(start, operation, correlation, **subjects)
         return start, end, correlation
 

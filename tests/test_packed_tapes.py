@@ -81,7 +81,7 @@ def answers_of_a_rough_one(store):
     return [result.to_dict() for result in results]
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(12))
 def test_calls_that_run_ahead_of_the_gpu_change_no_answer(seed, tmp_path, monkeypatch):
     store = stored(Rough(seed).write(tmp_path / "run"), tmp_path / "store")
     in_order_of_time = answers_of_a_rough_one(store)

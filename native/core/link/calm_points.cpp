@@ -62,7 +62,8 @@ template <bool runs_ahead>
 bool ProcessLinker::make_simple_calls(Time next_other) {
   const std::span<HostRow> rows = lookahead_.next_host_rows();
   HostRow *const first = rows.data(), *row = first;
-  HostRow* const end = first + std::min<size_t>(rows.size() - !runs_ahead, rows_at_hand_);
+  const bool passes_threads = runs_ahead && (stated_.handoffs || threads_.size() == 1);
+  HostRow* const end = first + std::min<size_t>(rows.size() - !passes_threads, rows_at_hand_);
   Thread* const own = thread_of_[first->span.track];
   if (first == end || !own || !is_simple_call(*own, *first, own->last) || !may_call_simply(*own))
       [[unlikely]]
@@ -79,7 +80,7 @@ bool ProcessLinker::make_simple_calls(Time next_other) {
     prefetch_after(row, kPrefetchedRows);
     const int32_t context = scribe_.enter_whole(caller, span);
     bool passes =
-        span.end() < std::min(next_other, runs_ahead ? row->next_start() : row[1].span.start);
+        span.end() < std::min(next_other, passes_threads ? row->next_start() : row[1].span.start);
     int32_t out = kNoSlot;
     if (row->work) {
       const WorkRef& work = lookahead_.prepare_work(*row);

@@ -200,7 +200,7 @@ void Lookahead::add_host_row(Track& track, const Feed<SpanRow>& feed) {
     return;
   }
   HostRow& row = queue_host_row(track, feed.read(), feed.next_number(), role);
-  if (track.type != TrackType::THREAD) add_barrier(row.span.start);
+  if (track.type != TrackType::THREAD) barriers_.add(row.span.start);
   if (track.flow != kUnknown) row.extend().flow = std::exchange(track.flow, kUnknown);
   if (row.span.kind == Kind::API) add_call(track, row);
 }
@@ -316,7 +316,7 @@ void Lookahead::add_work(const Feed<SpanRow>& feed) {
   if (HostRow* owner = free_owner_of(row.span)) return void(owner->work = &row);
   Call& call = call_of(correlation);
   join(row, call);
-  add_barrier(row.span.start);
+  barriers_.add(row.span.start);
   if (!call.is_seen()) keep_a_while(correlation, &call);
 }
 

@@ -95,9 +95,6 @@ class Lookahead {
   [[gnu::noinline]] bool number_call(Track& track, HostRow& row);
   bool take_id(HostRow& row);
   bool extend_poll(Track& track, const SpanRow& query);
-  void add_barrier(Time time) {
-    if (stated_.handoffs) barriers_.add(time);
-  }
   void add_stall(const SpanRow& stall);
   void add_statement(const OperationRow& row);
   void add_work(const Feed<SpanRow>& feed);

@@ -31,8 +31,7 @@ ProcessLinker::ProcessLinker(Scribe& scribe, Pools& pools, Flows& flows, WakeUps
       hides_syncs_(input.hides_syncs),
       gpu_unused_until_(input.gpu_unused_until),
       sched_end_(input.sched_end),
-      may_run_ahead_(stated_.handoffs && scribe.tape.is_packed() &&
-                     input.lookahead_rows >= kLeastRowsToRunAhead) {
+      may_run_ahead_(scribe.tape.is_packed() && input.lookahead_rows >= kLeastRowsToRunAhead) {
   for (const int32_t track : input.tracks) {
     if (scribe.rules.types[track] == TrackType::THREAD) {
       threads_.push_back({track, scribe.rules.standings[track]});
