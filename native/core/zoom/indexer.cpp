@@ -10,7 +10,7 @@ namespace {
 // A query that is finer than a group's finest level reads its rows. That level has up to 2^10
 // buckets, so that a screen then shows few groups. It has down to 2^7, to keep the index small.
 constexpr int kMostBucketBits = 10, kFewestBucketBits = 7;
-constexpr size_t kRowsAnItem = 16;
+constexpr size_t kRowsAnItem = 16, kTrialRows = 1 << 13;
 constexpr int kLevelStep = 2;
 constexpr int64_t kLargestTable = 1 << 15;
 constexpr int kRowBits = 20;
@@ -125,10 +125,16 @@ auto index_levels(const Rows& rows, Range tracks, bool with_exact) {
   if (with_exact) add_items(group, 0, merged(rows, tracks, 0));
   const int bits = std::bit_width<uint64_t>(rows.start.back() - rows.start.front());
   int level = std::max(bits - kMostBucketBits, 1);
-  std::vector<Item> items = merged(rows, tracks, level);
-  while (items.size() * kRowsAnItem > rows.start.size() && level < bits - kFewestBucketBits) {
-    coarsen(items, ++level);
-  }
+  const auto few_items_of = [&](const Rows& some) {
+    std::vector<Item> items = merged(some, tracks, level);
+    while (items.size() * kRowsAnItem > some.start.size() && level < bits - kFewestBucketBits)
+      coarsen(items, ++level);
+    return items;
+  };
+  // A level that is too fine is slow to make, and the first rows mostly tell which one is not.
+  if (Rows first = rows; rows.start.size() >= 4 * kTrialRows)
+    first.start = rows.start.first(kTrialRows), few_items_of(first);
+  std::vector<Item> items = few_items_of(rows);
   add_items(group, level, items);
   for (size_t last_size = items.size(); level < std::min(bits, 60);) {
     coarsen(items, level += kLevelStep);
