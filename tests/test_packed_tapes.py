@@ -92,6 +92,19 @@ def test_calls_that_run_ahead_of_the_gpu_change_no_answer(seed, tmp_path, monkey
     assert sum(file.stat().st_size for file in store.glob("derived/graph-*/tape-*")) == 0
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_a_walk_in_parts_finds_the_same_path(seed, tmp_path, monkeypatch):
+    monkeypatch.setattr(link, "_POINTS_HELD", 256)
+    store = stored(Rough(seed).write(tmp_path / "run"), tmp_path / "store")
+
+    def walked(walkers):
+        monkeypatch.setattr(packed, "WALKERS", walkers)
+        trace = longpole.load(store)
+        return [trace.path().to_dict(), trace.report().to_dict()]
+
+    assert walked(4) == walked(1)
+
+
 def test_facts_that_differ_from_the_graphs_are_refused(tmp_path, monkeypatch):
     pack(monkeypatch)
     store = stored(GPT2, tmp_path / "store")

@@ -61,7 +61,7 @@ Shard to_shard(nb::handle given) {
 
 void open_graph(Graph* self, const nb::list& py_shards, const nb::dict& blocks,
                 nb::handle process_of, nb::handle py_tape_of, nb::handle typical_lags,
-                int32_t slots, int32_t contexts, int32_t blocks_ahead) {
+                int32_t slots, int32_t contexts, int32_t blocks_ahead, int32_t walkers) {
   std::vector<Shard> shards;
   for (const nb::handle shard : py_shards) shards.push_back(to_shard(shard));
   auto tape_of = to_vector<int32_t>(py_tape_of);
@@ -74,7 +74,8 @@ void open_graph(Graph* self, const nb::list& py_shards, const nb::dict& blocks,
                    tapes,
                    slots,
                    contexts,
-                   blocks_ahead};
+                   blocks_ahead,
+                   walkers};
 }
 
 int64_t sum_blocks(const Graph& graph, Time start, Time end, auto TapeBlock::* member) {

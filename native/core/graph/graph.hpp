@@ -62,6 +62,7 @@ struct Graph {
   int32_t slots = 0;
   int32_t contexts = 0;
   int32_t blocks_ahead = 0;                      // that a reader may be fetching
+  int32_t walkers = 1;                           // threads that may share a long walk
   mutable std::atomic<int64_t> points_read = 0;  // by all readers, to show progress by
 
   TapeReader reader(bool with_inferred = true) const { return {*this, with_inferred}; }

@@ -5,6 +5,8 @@ namespace {
 
 // So many hops without getting any earlier are a circle, in a trace that contradicts itself.
 constexpr int64_t kMostIdleHops = 1 << 16;
+// A tape that has met no other for so long may well go on like that.
+constexpr int kBlocksAlone = 3;
 
 }  // namespace
 
@@ -35,9 +37,11 @@ bool PathCursor::read_earlier(Time earliest) {
 }
 
 int32_t PathCursor::cross_pages(int32_t slot) {
-  while (slot != kNoSlot && open_earlier(kLongAgo) && pages_.back().ports == 0) {
+  for (int blocks = 0; slot != kNoSlot && open_earlier(kLongAgo) && pages_.back().ports == 0;) {
     slot = cross_(readers_[tape_], pages_.size() - 1, pages_.back().points, slot);
     pages_ = pages_.first(pages_.size() - 1);
+    if (pages_.empty() && ++blocks == kBlocksAlone && slot != kNoSlot && cross_blocks_)
+      slot = std::exchange(cross_blocks_, nullptr)(readers_[tape_], blocks_, slot);
   }
   return slot;
 }

@@ -25,8 +25,14 @@ class PathCursor {
   // Follows the path through a whole page, from what last fills a slot there. Gives the slot in
   // which it goes on before the page, or kNoSlot if it ends.
   using CrossPage = std::function<int32_t(TapeReader&, size_t page, size_t points, int32_t slot)>;
-  // From now on, `go_back` leaves to this the pages that meet no other tape.
-  void cross_pages_by(CrossPage cross) { cross_ = std::move(cross); }
+  // The same through any number of the last blocks, which it drops.
+  using CrossBlocks =
+      std::function<int32_t(TapeReader&, std::span<const TapeBlock>&, int32_t slot)>;
+  // From now on, `go_back` leaves to the first the pages that meet no other tape. The second is
+  // tried once, after some blocks of nothing else.
+  void cross_by(CrossPage page, CrossBlocks blocks) {
+    cross_ = std::move(page), cross_blocks_ = std::move(blocks);
+  }
 
  private:
   void seek(int32_t tape, Time time);
@@ -40,6 +46,7 @@ class PathCursor {
   const Window& window_;
   std::vector<TapeReader> readers_;
   CrossPage cross_;
+  CrossBlocks cross_blocks_;
   int32_t tape_ = 0;
   // What lies before the cursor on its tape.
   std::span<const TapeBlock> blocks_;

@@ -203,6 +203,7 @@ class Graph:
         slots: int,
         contexts: int,
         blocks_ahead: int,
+        walkers: int,
         /,
     ) -> None: ...
     def points_read(self) -> int:

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from longpole.model.arrays import Column, Columns, take
-from longpole.model.concurrency import meanwhile
+from longpole.model.concurrency import WORKERS, meanwhile
 from longpole.model.tracks import Clock
 from longpole.store.fact_reader import read_row_groups
 from longpole.store.manifest import Partition
@@ -24,7 +24,9 @@ from longpole.waits.alignment import Alignment
 
 LEAST_ROWS = 1 << 19
 """Of a clock, for its tape to be packed. Shorter tapes are small anyway, and open sooner plain."""
-_MOST_CLOCKS, _FILES_HELD = 16, 4
+WALKERS = min(WORKERS, 4)
+"""Threads that share the walk of a long tape."""
+_MOST_CLOCKS, _FILES_HELD = 16, 2 * WALKERS + 2
 _BLOCKS_QUEUED = 4
 _CHECKSUM_BYTES = 4
 _COLUMNS = ("id", "start", "dur")
