@@ -74,6 +74,23 @@ def test_self_time_leaves_out_what_runs_inside(trace):
     assert [own[name] / US for name in ("forward", "backward", "aten::mm")] == [70, 95, 120]
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_each_moment_is_the_own_time_of_the_span_that_started_last(load_records, seed):
+    """However the spans cross. Of two that start together, the shorter is the inner."""
+    numbers = np.random.default_rng(seed)
+    starts, lengths = numbers.integers(1, 3000, 600), numbers.geometric(0.3 ** (1 + seed % 3), 600)
+    spans = sorted({(int(start), -int(dur)) for start, dur in zip(starts, lengths, strict=True)})
+    owner = np.full(10_000, -1)
+    for number, (start, less) in enumerate(spans):
+        owner[start : start - less] = number % 20
+    trace = load_records(
+        [span(f"s{n % 20}", start, -less) for n, (start, less) in enumerate(spans)]
+    )
+    assert by_name(trace.stats(), "self_ns") == {
+        f"s{n}": (owner == n).sum() * US for n in range(20)
+    }
+
+
 def test_groupings_share_out_the_same_time(trace):
     tracks = by_name(trace.stats(by="track", kind="kernel"), "total_ns")
     assert tracks == {"GPU 0 stream 7": 1000 * US, "GPU 1 stream 7": 2000 * US}

@@ -8,6 +8,7 @@ namespace longpole {
 namespace {
 
 constexpr size_t kMostRunningKernels = 256, kStripRows = 256;
+constexpr size_t kFloors = 4;
 constexpr int64_t kWorthATable = 32, kWorthAnIndex = 1024;
 constexpr int32_t kMostIndexedNames = 1 << 14;
 
@@ -31,7 +32,11 @@ Totals::Totals(const std::vector<TrackType>& track_types) {
     id = static_cast<int32_t>(totals_.size());
   }
   Track& track = tracks_[index];
-  if (track.lookups++ == 0) open_tracks_.push_back(index);
+  if (track.lookups++ == 0) {
+    open_tracks_.push_back(index);
+    if (track.type == TrackType::THREAD)
+      track.open.assign(kFloors, {kNever}), track.top = kFloors - 1;
+  }
   if (track.lookups > kWorthAnIndex && name >= 0 && name < kMostIndexedNames) {
     if (name >= std::ssize(track.recent_totals)) track.recent_totals.resize(name + 1, -1);
     track.recent_totals[name] = id - 1;
@@ -58,7 +63,7 @@ Totals::Totals(const std::vector<TrackType>& track_types) {
   for (size_t i = 0, count = rows.count; i < count; ++i) {
     Tally& tally = tallies[totals[i]];
     const Time dur = durs[i];
-    tally.total = saturating_sum(tally.total, dur);
+    tally.total = saturating_sum(tally.total, dur), tally.self += dur;
     tally.least = std::min(tally.least, dur);
     tally.last_end = std::max(tally.last_end, starts[i] + dur);
     if (dur > tally.most) [[unlikely]]
@@ -96,52 +101,63 @@ Totals::Totals(const std::vector<TrackType>& track_types) {
 // the first that does not.
 inline size_t Totals::add_siblings(const Strip& rows, const int32_t* totals, size_t i,
                                    Track& thread) {
-  const size_t depth = thread.open.size() - 1;
-  Open before = thread.open.data()[depth];
-  const Time parent_end = depth > 0 ? thread.open.data()[depth - 1].end : kNever;
-  const int32_t track = rows.track[i - 1];
+  Open before = thread.open.data()[thread.top];
+  const uint32_t outer = thread.top - 1;
+  const Open parent = thread.open.data()[outer];
+  const int32_t track = rows.track[i - 1], depth = thread.top - kFloors;
   const Time *const starts = rows.start, *const durs = rows.dur;
-  Tally* const tallies = tallies_.data();
-  Time now = thread.now, between = 0;
+  Time covered = 0;
   for (const size_t count = rows.count; i < count && rows.track[i] == track; ++i) {
-    const Time start = starts[i], end = start + durs[i];
-    if (start < before.end || end >= parent_end) break;
-    tallies[before.total].self += before.end - now, between += start - before.end;
-    before = {end, totals[i]}, now = start, rows.depth[i] = depth;
+    const Time end = starts[i] + durs[i];
+    if (starts[i] < before.end || end >= parent.end) break;
+    before = {end, totals[i], outer}, covered += durs[i], rows.depth[i] = depth;
   }
-  thread.open.data()[depth] = before, thread.now = now;
-  if (depth > 0) tallies[thread.open.data()[depth - 1].total].self += between;
+  thread.open.data()[thread.top] = before;
+  if (depth > 0) tallies_.data()[parent.total].self -= covered;
   return i;
 }
 
-// Each moment belongs to the open span that started last.
-inline void Totals::run_until(Track& thread, Time time) {
-  Time now = std::exchange(thread.now, time);
-  Tally* const tallies = tallies_.data();
-  for (std::vector<Open>& open = thread.open; !open.empty(); open.pop_back()) {
-    const Open inner = open.back();
-    if (inner.end > time) {
-      tallies[inner.total].self += std::max<Time>(time - now, 0);
-      return;
-    }
-    const Time until = std::max(inner.end, now);
-    tallies[inner.total].self += until - std::exchange(now, until);
+// Each moment belongs to the open span that started last, so a new one takes its time from those.
+inline int32_t Totals::add_to_thread(const SpanRow& span, int32_t total, Track& thread) {
+  const Open* top = thread.open.data() + thread.top;
+  // No processor can foresee how many have ended, so the first few are counted without a branch.
+  size_t ended = 0;
+  for (size_t below = 0, has_ended = 1; below < kFloors; ++below)
+    ended += has_ended &= (top - below)->end <= span.start;
+  for (top -= ended; top->end <= span.start;) --top;
+  const size_t place = (thread.top = top - thread.open.data()) + 1, depth = place - kFloors;
+  size_t outer = thread.top;
+  if (span.end() > top->end) [[unlikely]] {
+    outer = overhang(span, thread);
+  } else {
+    tallies_.data()[top->total].self -= span.dur * (depth > 0);
   }
+  if (place == thread.open.size()) [[unlikely]] {
+    if (depth == kDeepestNesting) refuse_nesting();
+    thread.open.emplace_back();
+  }
+  Open& opened = thread.open.data()[thread.top = place];
+  opened.end = span.end(), opened.total = total, opened.outer = outer;
+  return static_cast<int32_t>(depth);
 }
 
-inline int32_t Totals::add_to_thread(const SpanRow& span, int32_t total, Track& thread) {
-  run_until(thread, span.start);
-  const size_t depth = thread.open.size();
+// Gives the place of the first span that outlasts it.
+size_t Totals::overhang(const SpanRow& span, const Track& thread) {
+  const Open& parent = thread.open[thread.top];
   // Times in whole microseconds make children overhang their parents by one.
-  if (depth > 0 && span.end() > thread.open.back().end + kMicrosecond) {
+  if (span.end() > parent.end + kMicrosecond) {
     // A range that a Python function opens outlives that function, and rightly so.
-    const Kind outer = tallies_[thread.open.back().total].kind;
-    crossed_ += (span.kind == Kind::FUNCTION) == (outer == Kind::FUNCTION);
+    crossed_ += (span.kind == Kind::FUNCTION) == (tallies_[parent.total].kind == Kind::FUNCTION);
   }
-  if (depth == kDeepestNesting) refuse_nesting();
-  Open& opened = thread.open.emplace_back();
-  opened.end = span.end(), opened.total = total;
-  return static_cast<int32_t>(depth);
+  Time from = span.start;
+  size_t place = thread.top;
+  for (; place >= kFloors; place = thread.open[place].outer) {
+    const Open& outer = thread.open[place];
+    const Time until = std::clamp(outer.end, from, span.end());
+    tallies_[outer.total].self -= until - std::exchange(from, until);
+    if (from == span.end()) break;
+  }
+  return place;
 }
 
 int32_t Totals::take_level(const SpanRow& span, std::vector<Open>& open) {
@@ -164,7 +180,6 @@ int32_t Totals::take_level(const SpanRow& span, std::vector<Open>& open) {
 
 int32_t Totals::add_elsewhere(const SpanRow& span, int32_t total, Track& track) {
   const int32_t depth = take_level(span, track.open);
-  tallies_[total].self = tallies_[total].total;
   if (track.type != TrackType::STREAM) return depth;
   busy_ += std::max<Time>(span.end() - std::max(busy_until_, span.start), 0);
   busy_until_ = std::max(busy_until_, span.end());
@@ -216,7 +231,8 @@ std::vector<Total> Totals::totals() const {
   for (size_t id = 0; id < totals.size(); ++id) {
     const Tally& tally = tallies_[id];
     Total& total = totals[id];
-    total.count = tally.count, total.total = tally.total, total.self = tally.self;
+    total.count = tally.count, total.total = tally.total;
+    total.self = tracks_[total.track].type == TrackType::THREAD ? tally.self : tally.total;
     total.least = tally.least, total.most = tally.most;
     total.bytes = tally.bytes, total.last_end = tally.last_end;
   }
@@ -247,11 +263,8 @@ void Totals::retire_kernels(Time time) {
 }
 
 Time Totals::end_clock() {
-  for (const int32_t index : std::exchange(open_tracks_, {})) {
-    Track& track = tracks_[index];
-    if (track.type == TrackType::THREAD) run_until(track, kNever);
-    track = {track.type};
-  }
+  for (const int32_t index : std::exchange(open_tracks_, {}))
+    tracks_[index] = {tracks_[index].type};
   retire_kernels(kNever);
   busy_until_ = kLongAgo;
   return std::exchange(busy_, 0);

@@ -65,7 +65,8 @@ class Totals {
   // The part of a total that every span touches, in one line of the processor's cache.
   struct alignas(64) Tally {
     int64_t count = 0;
-    Time total = 0, self = 0, least = kNever, most = 0, last_end = kLongAgo;
+    uint64_t self = 0;  // on a thread; it may wrap on its way
+    Time total = 0, least = kNever, most = 0, last_end = kLongAgo;
     int64_t bytes = 0;
     Histograms::Table by_name = Histograms::kNoTable, by_track = Histograms::kNoTable;
     Kind kind = Kind::RANGE;
@@ -73,15 +74,16 @@ class Totals {
   struct Open {
     Time end;
     int32_t total;
+    uint32_t outer;  // on a thread: the place of the next span below that ends no sooner
   };
   struct Track {
     TrackType type;
-    Time now = kLongAgo;
-    std::vector<Open> open;
+    std::vector<Open> open;  // a thread's are those up to `top`, on kFloors that never end
+    size_t top = 0;
     std::vector<int32_t> recent_totals;  // by name, once the track is busy; -1 for none
     int64_t lookups = 0;
 
-    void keep(auto& archive) { archive(now, open, recent_totals, lookups); }
+    void keep(auto& archive) { archive(open, top, recent_totals, lookups); }
   };
   struct Running {
     Time end, dur, overlap;
@@ -106,7 +108,7 @@ class Totals {
   int32_t add_to_thread(const SpanRow& span, int32_t total, Track& thread);
   int32_t add_elsewhere(const SpanRow& span, int32_t total, Track& track);
   static int32_t take_level(const SpanRow& span, std::vector<Open>& open);
-  void run_until(Track& thread, Time time);
+  [[gnu::noinline]] size_t overhang(const SpanRow& span, const Track& thread);
   void add_kernel(const SpanRow& span, int32_t total);
   void retire_kernels(Time time);
 
