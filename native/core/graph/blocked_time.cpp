@@ -86,6 +86,7 @@ class Sweep {
 std::vector<BlockedTime> blocked_time(const Graph& graph, Time start, Time end, Time reach) {
   Sweep sweep(graph, start, end);
   TapeReader reader = graph.reader();
+  reader.skim();
   for (int32_t tape = 0; tape < graph.tapes; ++tape) {
     for (const TapeBlock& block : graph.blocks_in(tape, start, reach) | std::views::reverse) {
       reader.each_point<Direction::BACKWARD>(block, [&](const Point& point) {

@@ -50,6 +50,7 @@ DeviceUse device_use(const Graph& graph, Time start, Time end,
   std::vector<Device> devices(count, Device{start, end});
   DeviceUse use{{}, std::vector<Time>(graph.contexts), std::vector<int64_t>(graph.contexts)};
   TapeReader reader = graph.reader();
+  reader.skim();
   for (const TapeBlock& block : graph.blocks) {
     if (block.reach <= start || block.first > end) continue;
     reader.each_point(block, [&](const Point& point) {

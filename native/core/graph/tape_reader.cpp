@@ -10,18 +10,25 @@ struct Keeping {
   Point* next;
   const uint8_t* wanted_contexts;
   const int64_t* last_span;
+  bool keeps_work_ends;
 
   void take(const Point& point) { *next++ = point; }
   bool takes_work(const Point&, Source, Source) { return false; }
   void take_plain(const Point& point) {
-    if (!sieves || (point.out != kNoSlot && !point.on_device) || wanted_contexts[point.context] ||
-        point.span == last_span[point.track]) {
+    if (!sieves || (point.out != kNoSlot && (keeps_work_ends || !point.on_device)) ||
+        wanted_contexts[point.context] || point.span == last_span[point.track]) {
       take(point);
     }
   }
 };
 
 }  // namespace
+
+void TapeReader::skim() {
+  sieve_ = std::make_shared<Sieve>(std::vector<uint8_t>(graph_->contexts),
+                                   std::vector(graph_->process_of.size(), kUnknown), true);
+  sorts_ = false;
+}
 
 [[gnu::noinline]] std::span<const tape_format::PageHead> TapeReader::open(const TapeBlock& block) {
   if (block_ == &block) return pages_of(input_);
@@ -51,12 +58,12 @@ struct Keeping {
   const tape_format::PageHead& head = pages_of(input_)[page];
   hold_at_least(points_, head.points);
   Point* const first = points_.data();
-  kept_ = (sieve_ ? decode(page,
-                           Keeping<true>{first, sieve_->contexts.data(), sieve_->last_span.data()})
+  kept_ = (sieve_ ? decode(page, Keeping<true>{first, sieve_->contexts.data(),
+                                               sieve_->last_span.data(), sieve_->keeps_work_ends})
                         .next
                   : decode(page, Keeping<false>{first}).next) -
           first;
-  if (head.is_loose) order_.sort(points_, kept_);
+  if (head.is_loose && sorts_) order_.sort(points_, kept_);
   page_ = page;
   return {points_.data(), kept_};
 }

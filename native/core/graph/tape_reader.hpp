@@ -11,6 +11,7 @@ struct Graph;
 struct Sieve {
   std::vector<uint8_t> contexts;   // whose points are all kept
   std::vector<int64_t> last_span;  // by track: likewise
+  bool keeps_work_ends = false;
 };
 
 enum class Direction { FORWARD, BACKWARD };
@@ -25,6 +26,9 @@ class TapeReader {
 
   // For the pages that are not yet decoded.
   void use_sieve(std::shared_ptr<const Sieve> sieve) { sieve_ = std::move(sieve); }
+  // From now on, it gives only GPU work and the points that an edge may start or end at, and those
+  // as they were written: each after its sources, and the GPUs' in order of time.
+  void skim();
 
   // Takes one of the graph's blocks, and gives its pages.
   std::span<const tape_format::PageHead> open(const TapeBlock& block);
@@ -59,7 +63,7 @@ class TapeReader {
   void fetch_ahead(const TapeBlock& block, int direction);
 
   const Graph* graph_;
-  bool with_inferred_;
+  bool with_inferred_, sorts_ = true;
   std::shared_ptr<const Sieve> sieve_;
   const TapeBlock* block_ = nullptr;
   const Shard* shard_ = nullptr;

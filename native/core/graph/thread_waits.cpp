@@ -11,6 +11,7 @@ std::vector<ThreadWait> thread_waits(const Graph& graph, Time start, Time end) {
   std::vector<Source> sources(graph.slots);
   std::map<std::tuple<int32_t, int32_t, int32_t, int32_t, EdgeKind>, ThreadWait> sums;
   TapeReader reader = graph.reader(false);
+  reader.skim();
   for (const TapeBlock& block : graph.blocks) {
     if (block.last < start || block.first > end) continue;
     reader.each_point(block, [&](const Point& point) {
