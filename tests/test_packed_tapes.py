@@ -66,7 +66,7 @@ def answers_of_a_rough_one(store):
         {"kernel_1": 0.3},
         {"cudaGetDevice": 2, "range_2": 0.5},
         {"host": 0.5},
-        {"kernel_*": 2},
+        {"kernel_*": 2, "launch delay": 0.2},
     ]
     results = [
         trace.sql("FROM edges ORDER BY ALL"),

@@ -60,6 +60,7 @@ class Replay {
   void add_growth(double* shifts, int32_t context, Time time, double work, bool is_long) const;
   void grow(double* shifts, int32_t context, Time end, Time length) const;
   void grow_parts(double* shifts, const Point& point, int32_t context, Time stretch) const;
+  const double* delayed(int32_t track, Source source, Time until, std::vector<double>& room);
   // A loop that is ready for vectors would cost a lone scenario more than its work does.
   [[gnu::always_inline]] void each(auto work) const {
     if (width_ == 1) return void(work(size_t{0}));

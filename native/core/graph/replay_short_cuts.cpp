@@ -15,8 +15,7 @@ struct Replay::ShortCuts {
         width(replay.width_),
         start(replay.window_.start),
         is_condensing(replay.skeleton_ != nullptr),
-        takes_works(!is_condensing && !replay.keeps_path_ && !edited[kLaunchDelay] &&
-                    !edited[kUnexplained]) {}
+        takes_works(!is_condensing && !replay.keeps_path_) {}
 
   double* of(int32_t slot) const { return shifts + (is_lone ? slot : slot * width); }
   size_t scenarios() const { return is_lone ? 1 : width; }
@@ -39,12 +38,17 @@ struct Replay::ShortCuts {
     if (!takes_works) return false;
     const WorkLateness late = replay->graph_.lateness(point, launch, before);
     if (!late.is_explained()) return false;
-    const auto launch_slack = double(late.launch_binds() ? 0 : std::max<Time>(late.launch, 0)),
-               before_slack = double(late.launch_binds() ? std::max<Time>(late.before, 0) : 0),
-               least = double(start - point.time);
+    const Time launch_slack = late.launch_binds() ? 0 : std::max<Time>(late.launch, 0),
+               before_slack = late.launch_binds() ? std::max<Time>(late.before, 0) : 0;
+    const double *launched = of(launch.slot), *drained = of(before.slot);
+    if (edited[kLaunchDelay]) {
+      launched = replay->delayed(point.track, launch, point.time - launch_slack, replay->arrival_);
+      drained = replay->delayed(point.track, before, point.time - before_slack, replay->latest_);
+    }
+    const auto least = double(start - point.time);
     for (size_t s = 0; s < scenarios(); ++s) {
       of(point.out)[s] =
-          std::max({of(launch.slot)[s] - launch_slack, of(before.slot)[s] - before_slack, least});
+          std::max({launched[s] - double(launch_slack), drained[s] - double(before_slack), least});
     }
     return true;
   }
@@ -57,6 +61,17 @@ struct Replay::ShortCuts {
   Time start;
   bool is_condensing, takes_works;
 };
+
+// A source's shifts, once the delay from it until GPU work may start has grown.
+[[gnu::noinline, gnu::flatten]] const double* Replay::delayed(int32_t track, Source source,
+                                                              Time until,
+                                                              std::vector<double>& room) {
+  process_ = graph_.process_of[track];
+  double *const own = room.data(), *const given = shifts(source.slot);
+  each([&](size_t s) { own[s] = given[s]; });
+  grow(own, kLaunchDelay, until, until - source.time);
+  return own;
+}
 
 [[gnu::noinline]] void Replay::visit_page(TapeReader& reader, size_t page) {
   if (width_ == 1) {
