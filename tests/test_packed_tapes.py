@@ -2,11 +2,12 @@
 
 import shutil
 
+import kineto
 import pyarrow.parquet as pq
 import pytest
 from mpi_traces import random_program, simulate
 from rough_recordings import Rough
-from support import ROOT, run_here
+from support import ROOT, run_here, tuples
 
 import longpole
 from longpole.store import draining
@@ -92,13 +93,28 @@ def test_calls_that_run_ahead_of_the_gpu_change_no_answer(seed, tmp_path, monkey
     assert sum(file.stat().st_size for file in store.glob("derived/graph-*/tape-*")) == 0
 
 
+def test_calls_do_not_run_ahead_of_the_rows_that_are_read(load_records, monkeypatch):
+    """The GPU's other work would fill the lookahead long before the calls fill a page."""
+    monkeypatch.setattr(packed, "LEAST_ROWS", 1)
+    monkeypatch.setattr(link, "LOOKAHEAD_ROWS", 1 << 14)
+    calls = range(1, 601)
+    trace = load_records(
+        [
+            *(kineto.call("vendorCall", 70 * n, 30, n) for n in calls),
+            *(kineto.kernel("own", 70 * n + 60, 1, n, stream=8) for n in (300, 600)),
+            *(kineto.kernel("other", 70 + n, 0.5, 0) for n in range(70 * len(calls))),
+        ]
+    )
+    assert tuples(trace, "SELECT count(*) FROM edges WHERE kind = 'launch'") == [(2,)]
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_a_walk_in_parts_finds_the_same_path(seed, tmp_path, monkeypatch):
     monkeypatch.setattr(link, "_POINTS_HELD", 256)
     store = stored(Rough(seed).write(tmp_path / "run"), tmp_path / "store")
 
     def walked(walkers):
-        monkeypatch.setattr(packed, "WALKERS", walkers)
+        monkeypatch.setattr(packed, "_MOST_WALKERS", walkers)
         trace = longpole.load(store)
         return [trace.path().to_dict(), trace.report().to_dict()]
 

@@ -186,7 +186,7 @@ uint32_t TapeWriter::put_new_out(const NewPoint& point) {
 }
 
 [[gnu::noinline]] void TapeWriter::write(const NewPoint& point) {
-  if (point.time < (is_loose_ ? earlier_pages_last_ : time_))
+  if (point.time < (is_loose_ ? earlier_pages_last_ : time_) || point.since < kNoPredecessor)
     throw std::logic_error("points are out of order");
   if (!write_briefly(point)) write_fully(point);
 }

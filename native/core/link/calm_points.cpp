@@ -48,7 +48,8 @@ bool ProcessLinker::is_simple_call(const Thread& thread, const HostRow& row, Tim
 // of one sort of point are much quicker to link and to decode. Says whether there were any.
 [[gnu::flatten]] bool ProcessLinker::run_ahead(Time until) {
   const int64_t rows = rows_at_hand_;
-  const Time before = std::min({next_rare_, lookahead_.next_barrier(), until});
+  const Time before =
+      std::min({next_rare_, lookahead_.next_barrier(), lookahead_.furthest_ahead(), until});
   while (rows_at_hand_ > 0 && !scribe_.tape.is_overdue()) {
     const Time next_other = std::min(before, due_.next().time);
     if (lookahead_.next_host_start() >= next_other || !make_simple_calls<true>(next_other)) break;

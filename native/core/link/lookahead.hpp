@@ -45,6 +45,10 @@ class Lookahead {
   Time next_work_start() const { return next_work_start_; }
   const Work* next_work() const { return works_.front().work.get(); }
   WorkRef take_work();
+  // Before this time, work that the calls leave behind takes at most a quarter of the rows held.
+  Time furthest_ahead() const {
+    return works_.size() > rows_ / 4 ? works_[rows_ / 4].span.start : kNever;
+  }
 
   // The next time at which work that may precede its launch, or a row that has no thread, depends
   // on where some thread is.

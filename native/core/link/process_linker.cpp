@@ -7,7 +7,7 @@ namespace longpole {
 namespace {
 
 constexpr size_t kMostOpenFlows = 1 << 16;
-// What the GPUs have yet to catch up with must leave most of the lookahead free.
+// With fewer, a page's GPU work would be more than the calls may leave behind.
 constexpr size_t kLeastRowsToRunAhead = 4 * kPagePoints;
 
 }  // namespace

@@ -14,6 +14,7 @@ from types import TracebackType
 import numpy as np
 import pyarrow as pa
 
+from longpole.model import memory
 from longpole.model.arrays import Column, Columns, take
 from longpole.model.concurrency import WORKERS, meanwhile
 from longpole.model.tracks import Clock
@@ -24,9 +25,8 @@ from longpole.waits.alignment import Alignment
 
 LEAST_ROWS = 1 << 19
 """Of a clock, for its tape to be packed. Shorter tapes are small anyway, and open sooner plain."""
-WALKERS = min(WORKERS, 4)
-"""Threads that share the walk of a long tape."""
-_MOST_CLOCKS, _FILES_HELD = 16, 2 * WALKERS + 2
+_MOST_CLOCKS, _FILES_A_WALKER = 16, 2
+_MOST_WALKERS, _WALKER_BYTES_A_CLOCK = min(WORKERS, 4), 48 << 20
 _BLOCKS_QUEUED = 4
 _CHECKSUM_BYTES = 4
 _COLUMNS = ("id", "start", "dur")
@@ -87,10 +87,15 @@ class _ClockRows:
     """One clock's spans by number, for any thread."""
 
     def __init__(
-        self, store: Store, partitions: Sequence[Partition], alignment: Alignment, shift: int
+        self,
+        store: Store,
+        partitions: Sequence[Partition],
+        alignment: Alignment,
+        shift: int,
+        most_held: int,
     ) -> None:
         self._store, self._partitions = store, partitions
-        self._alignment, self._shift = alignment, shift
+        self._alignment, self._shift, self._most_held = alignment, shift, most_held
         self._firsts = [0, *accumulate(partition.rows for partition in partitions)]
         self._held: dict[int, tuple[threading.Lock, list[Columns]]] = {}
         self._lock = threading.Lock()
@@ -111,7 +116,7 @@ class _ClockRows:
     def _file(self, file: int) -> list[Columns]:
         with self._lock:
             reading, groups = self._held[file] = self._held.pop(file, (threading.Lock(), []))
-            while len(self._held) > _FILES_HELD:
+            while len(self._held) > self._most_held:
                 del self._held[next(iter(self._held))]
         with reading:
             if not groups:
@@ -131,8 +136,11 @@ class Unpacker:
         shifts: Mapping[Clock, int],
     ) -> None:
         partitions = store.clocks() if clocks else {}
+        self.walkers = memory.fitting(_MOST_WALKERS, _WALKER_BYTES_A_CLOCK * max(len(clocks), 1))
+        """Threads that may share the walk of a long tape."""
+        held = _FILES_A_WALKER * max(self.walkers, 2)
         self._clocks = [
-            _ClockRows(store, partitions[c], alignment, shifts.get(c, 0)) for c in clocks
+            _ClockRows(store, partitions[c], alignment, shifts.get(c, 0), held) for c in clocks
         ]
 
     def fetch(self, path: Path, offset: int, packed_bytes: int, size: int) -> Future[_Block]:

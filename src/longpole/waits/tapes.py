@@ -14,7 +14,7 @@ from longpole.model.concurrency import WORKERS
 from longpole.model.kinds import EdgeKind
 from longpole.store.parquet import write_table
 from longpole.store.store import read_columns
-from longpole.waits import packed
+from longpole.waits.packed import Unpacker
 
 if TYPE_CHECKING:
     from longpole.waits.link import Linked
@@ -23,7 +23,6 @@ _KINDS_IN_A_TAPE = EdgeKind.LOCK + 1
 _MOST_BLOCKS_AHEAD = 4
 _READ_AHEAD_BYTES = 64 << 20
 """For a block of every packed tape."""
-_WALKER_BYTES = 96 << 20
 
 
 def keep_tapes(folder: Path, linked: "Linked", contexts: Sequence[Column]) -> dict[str, Any]:
@@ -55,7 +54,7 @@ def open_tapes(
     described: dict[str, Any],
     process_of: Column,
     contexts: int,
-    unpacker: packed.Unpacker,
+    unpacker: Unpacker,
 ) -> _core.Graph:
     shards = [
         (
@@ -78,5 +77,5 @@ def open_tapes(
         memory.fitting(min(WORKERS + 1, _MOST_BLOCKS_AHEAD), _READ_AHEAD_BYTES)
         if WORKERS > 1
         else 0,
-        memory.fitting(packed.WALKERS, _WALKER_BYTES),
+        unpacker.walkers,
     )
