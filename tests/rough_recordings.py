@@ -39,7 +39,8 @@ class Rough:
         for action in self._numbers.choices(list(weights), list(weights.values()), k=actions):
             self._thread = min(self._now, key=self._now.get)
             getattr(self, f"_{action}")()
-        for self._thread in self._threads:
+        for thread in self._threads:
+            self._thread = thread
             self._sync()
             while self._ranges[self._thread]:
                 self._close_range()

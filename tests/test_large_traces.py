@@ -2,15 +2,18 @@
 
 import errno
 import json
+import os
 import random
 import resource
 
 import kineto
 import pytest
+from rough_recordings import Rough
 from simulator import EVERYTHING, random_program, simulate
 from support import assert_path_covers, by_name, run, tuples
 
 import longpole
+from longpole.model import memory
 from longpole.store import draining, intake
 from longpole.waits import link, packed
 
@@ -113,6 +116,16 @@ def test_a_full_disk_stops_linking_and_loses_nothing(tmp_path, monkeypatch):
         with pytest.raises(longpole.LongpoleError, match="No space left"):
             longpole.load(path).path()
     assert by_name(longpole.load(path).path())["second"] == 3000 * 480_000
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_only_a_trace_that_crowds_the_memory_leaves_the_cache(tmp_path, monkeypatch, is_large):
+    source, advised = Rough(0).write(tmp_path / "run"), []
+    size = (source / "channel0_0").stat().st_size
+    monkeypatch.setattr(memory, "of_the_machine", lambda: size * (1 if is_large else 10))
+    monkeypatch.setattr(os, "posix_fadvise", lambda _, *advice: advised.append(advice))
+    longpole.import_trace(source, store=tmp_path / "store")
+    assert set(advised) == ({(0, size, os.POSIX_FADV_DONTNEED)} if is_large else set())
 
 
 def test_more_ranks_than_the_soft_limit_on_open_files(tmp_path):

@@ -203,6 +203,8 @@ nb::list names(Job& job) {
            [](Extent* self, nb::bytes path, uint64_t size) {
              new (self) Extent{{path.c_str(), path.size()}, 0, size};
            })
+      .def_prop_ro("path", [](const Extent& self) { return nb::bytes(self.path.c_str()); })
+      .def_ro("begin", &Extent::begin)
       .def_prop_ro("size", [](const Extent& self) { return self.end - self.begin; });
   nb::class_<Portion>(module, "Portion")
       .def("__init__", [](Portion* self, std::vector<Extent> extents, Time from, Time until,

@@ -38,8 +38,11 @@ def budget() -> int:
         return _chosen
     if text := os.environ.get(VARIABLE):
         return _parse(text, VARIABLE)
-    machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return max(min(_DEFAULT_BYTES, machine // 2), LEAST_BYTES)
+    return max(min(_DEFAULT_BYTES, of_the_machine() // 2), LEAST_BYTES)
+
+
+def of_the_machine() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def share(part: float, most: int | None = None) -> int:

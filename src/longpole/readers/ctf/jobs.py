@@ -15,13 +15,14 @@ import pyarrow as pa
 from longpole._core import Lane, ctf
 from longpole._core.checkpoints import restore, saved
 from longpole._core.ctf import Naming, Type
+from longpole.model import memory
 from longpole.model.arrays import Column, text_array, to_arrow
 from longpole.model.concurrency import WORKERS
 from longpole.model.sink import Piece, Sink
 from longpole.readers.ctf.layouts.layout import AFTER_ALL, BEFORE_ALL, Layout, TrackKey
 from longpole.readers.ctf.named_arguments import store_named_arguments
 from longpole.readers.ctf.plan import Plan
-from longpole.readers.ctf.streams import Stream, slices
+from longpole.readers.ctf.streams import Stream, slices, uncache
 
 LEAST_SLICE_BYTES = 4 << 20
 SLICE_BYTES = 128 << 20
@@ -63,6 +64,7 @@ class _Slice:
     job: ctf.Job
     lane: Lane
     add_args: Callable[[Column, pa.Array], None]
+    extents: list[ctf.Extent]
     shared: set[int] = field(default_factory=set)
     """The numbers of the named arguments that its events have."""
 
@@ -123,14 +125,15 @@ class _Reading:
         self, streams: Sequence[Stream], start: int, until: int, piece: Piece | None
     ) -> _Slice:
         collector, plan, first = self._sink.collector, self._plan, self._first
-        own_bytes = sum(extent.size for each in streams for extent in each.between(start, until))
+        extents = [extent for each in streams for extent in each.between(start, until)]
+        own_bytes = sum(extent.size for extent in extents)
         first_id = collector.reserve_ids(_IDS_A_BYTE * (own_bytes if first else self._size))
         lane = piece.lane if piece else collector.new_lane()
         portions = [stream.portion(start, until) for stream in streams]
         job = ctf.Job(plan.native, portions, lane, first_id, not first, plan.in_order)
         if first and self._layout.has_state:
             job.follow(first.job, self._layout.keep_from())
-        made = _Slice(job, lane, (piece or self._sink).add_args)
+        made = _Slice(job, lane, (piece or self._sink).add_args, extents)
         self._first = first or made
         return made
 
@@ -154,6 +157,9 @@ class _Reading:
             self._advance(own.job.bytes_read - reported)
             reported = own.job.bytes_read
         own.lane.flush()
+        # So large a trace would push the spill out of the system's cache before it is read back.
+        if 3 * self._size > memory.of_the_machine():
+            uncache(own.extents)
         return not has_more
 
     def _advance(self, input_bytes: int) -> None:

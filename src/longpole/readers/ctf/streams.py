@@ -6,7 +6,9 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from concurrent.futures import Executor
-from itertools import accumulate, pairwise
+from contextlib import suppress
+from itertools import accumulate, groupby, pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 from longpole._core import ctf
@@ -35,6 +37,16 @@ class Stream(NamedTuple):
 
     def portion(self, start: int = BEFORE_ALL, until: int = AFTER_ALL) -> ctf.Portion:
         return ctf.Portion(self.between(start, until), start, until, self.number)
+
+
+def uncache(extents: Sequence[ctf.Extent]) -> None:
+    """Advises the system that these, which follow each other, will not be read again."""
+    for path, of_a_file in groupby(extents, lambda extent: extent.path):
+        own = list(of_a_file)
+        # Some systems take no advice.
+        with suppress(OSError, AttributeError), Path(os.fsdecode(path)).open("rb") as file:
+            size = sum(extent.size for extent in own)
+            os.posix_fadvise(file.fileno(), own[0].begin, size, os.POSIX_FADV_DONTNEED)
 
 
 def _plain(file: InputFile, copy: str, sink: Sink) -> ctf.Extent:
