@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from longpole import _core
+from longpole.model import memory
 from longpole.model.concurrency import WORKERS
 from longpole.model.errors import LongpoleError
 from longpole.model.plugins import READERS_GROUP, installed
@@ -85,6 +86,7 @@ def _import_into(
     """Fills and publishes the draft. With a key it is kept, unless bad input stops that."""
     title, problems = _title(inputs), Problems()
     most = 0.0
+    memory.keep_freed_buffers()
     try:
         sources = find_sources(inputs, problems)
         checkpoints = Checkpoints(draft, _seal(key, sources) if key else None)

@@ -51,6 +51,12 @@ def share(part: float, most: int | None = None) -> int:
     return count if most is None else min(count, most)
 
 
+def keep_freed_buffers() -> None:
+    """glibc gives a freed buffer back to the system, which must then clear its pages anew, unless
+    a larger one has been freed before. It learns so up to 32 MiB. This one is never touched."""
+    bytes(share(1 / 16, 30 << 20))
+
+
 def fitting(wanted: int, bytes_each: int) -> int:
     """How many threads or batches there is room for. At least one."""
     return max(1, min(wanted, share(1) // bytes_each))
