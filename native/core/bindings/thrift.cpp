@@ -3,6 +3,7 @@
 #include <string>
 
 #include "bindings/columns.hpp"
+#include "util/varint.hpp"
 
 namespace longpole {
 namespace {
@@ -10,20 +11,20 @@ namespace {
 enum ThriftType : uint8_t { kInt32 = 5, kInt64 = 6, kBinary = 8, kList = 9, kStruct = 12 };
 constexpr int kDeepestThrift = 32;
 constexpr size_t kLongList = 15;
+constexpr char kCutShort[] = "a header is cut short";
 
 class ThriftEncoder {
  public:
   void put(nb::handle value) {
     if (PyLong_Check(value.ptr())) {
-      const auto number = nb::cast<int64_t>(value);
-      put_varint(uint64_t(number) << 1 ^ number >> 63);
+      append_varint(out, zigzag(nb::cast<int64_t>(value)));
     } else if (nb::isinstance<nb::bytes>(value)) {
       const auto bytes = nb::borrow<nb::bytes>(value);
-      put_varint(bytes.size()), out.append(bytes.c_str(), bytes.size());
+      append_varint(out, bytes.size()), out.append(bytes.c_str(), bytes.size());
     } else if (nb::isinstance<nb::list>(value)) {
       const auto items = nb::borrow<nb::list>(value);
       out += char(std::min(items.size(), kLongList) << 4 | type_of(nb::object(value[nb::int_(0)])));
-      if (items.size() >= kLongList) put_varint(items.size());
+      if (items.size() >= kLongList) append_varint(out, items.size());
       for (const nb::handle item : items) put(item);
     } else {
       for (int previous = 0; const auto [key, field] : nb::cast<nb::dict>(value)) {
@@ -44,11 +45,6 @@ class ThriftEncoder {
     if (nb::isinstance<nb::bytes>(value)) return kBinary;
     return nb::isinstance<nb::list>(value) ? kList : kStruct;
   }
-
-  void put_varint(uint64_t number) {
-    for (; number > 0x7F; number >>= 7) out += char(number | 0x80);
-    out += char(number);
-  }
 };
 
 class ThriftDecoder {
@@ -64,34 +60,30 @@ class ThriftDecoder {
     if (type == kList) {
       nb::list items;
       const uint8_t head = take_byte();
-      for (size_t left = head >> 4 == kLongList ? take_varint() : head >> 4; left > 0; --left)
+      for (size_t left = head >> 4 == kLongList ? take_number() : head >> 4; left > 0; --left)
         items.append(take(head & 15, depth + 1));
       return items;
     }
-    const uint64_t number = take_varint();
+    const uint64_t number = take_number();
     if (type == kBinary) return nb::bytes(take_bytes(number), number);
     if (type != kInt32 && type != kInt64)
       throw std::invalid_argument("a field is of the unknown type " + std::to_string(type));
-    return nb::int_(int64_t(number >> 1 ^ -(number & 1)));
+    return nb::int_(unzigzag(number));
   }
 
   std::string_view rest;
 
  private:
   const char* take_bytes(size_t count) {
-    if (count > rest.size()) throw std::invalid_argument("a header is cut short");
+    if (count > rest.size()) throw std::invalid_argument(kCutShort);
     return std::exchange(rest, rest.substr(count)).data();
   }
   uint8_t take_byte() { return *take_bytes(1); }
 
-  uint64_t take_varint() {
-    uint64_t number = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
-      const uint64_t byte = take_byte();
-      number |= (byte & 0x7F) << shift;
-      if (byte < 0x80) return number;
-    }
-    throw std::invalid_argument("a number is too long");
+  uint64_t take_number() {
+    if (uint64_t number; take_varint(rest, number)) return number;
+    throw std::invalid_argument(rest.size() < kMostVarintBytes ? kCutShort
+                                                               : "a number is too long");
   }
 };
 

@@ -16,6 +16,8 @@
 // track's shapes, which repeat as the program does; a symbol for each point, which gives its track
 // and form; slots; and other numbers.
 
+#include "util/varint.hpp"
+
 namespace longpole::tape_format {
 
 enum Section { kShapes, kSymbols, kSlots, kNumbers, kSections };
@@ -123,9 +125,6 @@ class SlotTimes {
   std::vector<Time> times_;
   int32_t mask_ = 0;
 };
-
-inline uint64_t zigzag(int64_t value) { return static_cast<uint64_t>(value) << 1 ^ value >> 63; }
-inline int64_t unzigzag(uint64_t value) { return value >> 1 ^ -(value & 1); }
 
 inline int64_t take_number(const uint8_t*& at) {
   uint64_t value = *at++;

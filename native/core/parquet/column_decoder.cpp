@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "util/varint.hpp"
 #include "util/vectorized.hpp"
 
 namespace longpole {
@@ -197,9 +198,6 @@ uint64_t ColumnDecoder::take_varint() {
   }
 }
 
-uint64_t ColumnDecoder::take_zigzag() {
-  const uint64_t value = take_varint();
-  return value >> 1 ^ -(value & 1);
-}
+uint64_t ColumnDecoder::take_zigzag() { return unzigzag(take_varint()); }
 
 }  // namespace longpole

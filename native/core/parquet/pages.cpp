@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "util/flat_map.hpp"
+#include "util/varint.hpp"
 #include "util/vectorized.hpp"
 
 namespace longpole {
@@ -27,9 +28,7 @@ uint8_t* put_varint(uint8_t* out, uint64_t value) {
   return out;
 }
 
-uint8_t* put_zigzag(uint8_t* out, int64_t value) {
-  return put_varint(out, static_cast<uint64_t>(value) << 1 ^ static_cast<uint64_t>(value >> 63));
-}
+uint8_t* put_zigzag(uint8_t* out, int64_t value) { return put_varint(out, zigzag(value)); }
 
 // Packs a group's values at `width` bits each. With the width known, every shift is a constant.
 template <int width>

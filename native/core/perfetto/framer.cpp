@@ -21,7 +21,7 @@ Frame take_frame(std::string_view& rest, size_t most_bytes, std::string_view& pa
   std::string_view after = rest.substr(1);
   uint64_t size;
   packet = {};
-  if (!protobuf::take_varint(after, size)) return after.size() < 10 ? Frame::SHORT : Frame::BROKEN;
+  if (!take_varint(after, size)) return after.size() < 10 ? Frame::SHORT : Frame::BROKEN;
   if (size > most_bytes) return Frame::BROKEN;
   packet = after.substr(0, size);
   if (size > after.size()) return Frame::SHORT;

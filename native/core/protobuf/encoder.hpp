@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "protobuf/wire.hpp"
+#include "util/varint.hpp"
 
 namespace longpole::protobuf {
 
@@ -40,10 +41,7 @@ class Encoder {
  private:
   void tag(uint32_t field, WireType type) { varint(field << 3 | static_cast<uint32_t>(type)); }
 
-  void varint(uint64_t value) {
-    for (; value >= 0x80; value >>= 7) bytes_ += static_cast<char>(value | 0x80);
-    bytes_ += static_cast<char>(value);
-  }
+  void varint(uint64_t value) { append_varint(bytes_, value); }
 
   // One byte was left for it, which is nearly always enough.
   void set_length(size_t at) {

@@ -5,22 +5,13 @@
 #include <cstring>
 #include <string_view>
 
+#include "util/varint.hpp"
+
 namespace longpole::protobuf {
 
 enum class WireType : uint8_t { VARINT = 0, FIXED64 = 1, BYTES = 2, FIXED32 = 5 };
 
 struct Malformed {};
-
-// Takes a varint off the front. False if it is cut off or over ten bytes long.
-inline bool take_varint(std::string_view& bytes, uint64_t& value) {
-  value = 0;
-  for (size_t i = 0; i < bytes.size() && i < 10; ++i) {
-    const auto byte = static_cast<uint8_t>(bytes.data()[i]);
-    value |= uint64_t{byte & 0x7Fu} << 7 * i;
-    if (byte < 0x80) return bytes.remove_prefix(i + 1), true;
-  }
-  return false;
-}
 
 // A field of the wrong type reads as a number or as empty bytes, never as anything unsafe.
 struct Field {
