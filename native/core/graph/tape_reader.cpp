@@ -26,8 +26,8 @@ struct Keeping {
 
 void TapeReader::skim() {
   sieve_ = std::make_shared<Sieve>(std::vector<uint8_t>(graph_->contexts),
-                                   std::vector(graph_->process_of.size(), kUnknown), true);
-  sorts_ = false;
+                                   std::vector(graph_->process_of.size(), kUnknown));
+  skims_ = true;
 }
 
 [[gnu::noinline]] std::span<const tape_format::PageHead> TapeReader::open(const TapeBlock& block) {
@@ -59,11 +59,11 @@ void TapeReader::skim() {
   hold_at_least(points_, head.points);
   Point* const first = points_.data();
   kept_ = (sieve_ ? decode(page, Keeping<true>{first, sieve_->contexts.data(),
-                                               sieve_->last_span.data(), sieve_->keeps_work_ends})
+                                               sieve_->last_span.data(), skims_})
                         .next
                   : decode(page, Keeping<false>{first}).next) -
           first;
-  if (head.is_loose && sorts_) order_.sort(points_, kept_);
+  if (head.is_loose && !skims_) order_.sort(points_, kept_);
   page_ = page;
   return {points_.data(), kept_};
 }

@@ -11,7 +11,6 @@ struct Graph;
 struct Sieve {
   std::vector<uint8_t> contexts;   // whose points are all kept
   std::vector<int64_t> last_span;  // by track: likewise
-  bool keeps_work_ends = false;
 };
 
 enum class Direction { FORWARD, BACKWARD };
@@ -63,7 +62,7 @@ class TapeReader {
   void fetch_ahead(const TapeBlock& block, int direction);
 
   const Graph* graph_;
-  bool with_inferred_, sorts_ = true;
+  bool with_inferred_, skims_ = false;
   std::shared_ptr<const Sieve> sieve_;
   const TapeBlock* block_ = nullptr;
   const Shard* shard_ = nullptr;

@@ -9,13 +9,13 @@ namespace longpole {
 bool ProcessLinker::is_calm(const Thread& thread, const HostRow& row) const {
   return row.span.start - thread.last < kShortestRest && thread.waits.empty() &&
          thread.awaited.empty() && !row.extras && thread_call(row.span) == ThreadCall::NONE &&
-         row.role != Role::DELEGATED && (stated_.handoffs || thread.first != kNever);
+         row.role != Role::DELEGATED && has_started(thread);
 }
 
 // Whether no rule can find anything for the span's end to wait for, unless the queue was full.
 bool ProcessLinker::ends_calmly(const Thread& thread, const SpanRow& span, Role role) const {
   return span.kind == Kind::API && span.dur < kShortestRest && !only_waits(role) &&
-         thread.waits.empty() && (stated_.handoffs || thread.first != kNever);
+         thread.waits.empty() && has_started(thread);
 }
 
 // Whether its next point meets no other rank, and has nothing of the scheduler's before it.
@@ -28,9 +28,8 @@ bool ProcessLinker::is_plain(const Thread& thread) const {
 // starts after it. Nearly all of a long run's host spans are. This is the thread's part in that,
 // which such calls do not change.
 bool ProcessLinker::may_call_simply(const Thread& thread) const {
-  return thread.waits.empty() && thread.awaited.empty() &&
-         (stated_.handoffs || thread.first != kNever) && is_plain(thread) &&
-         lookahead_.statements.empty();
+  return thread.waits.empty() && thread.awaited.empty() && has_started(thread) &&
+         is_plain(thread) && lookahead_.statements.empty();
 }
 
 // This is the call's part, after a point at `last`.
@@ -123,8 +122,7 @@ void ProcessLinker::end_simple_call(Thread& thread, Time time) {
                        .span = open.span.id,
                        .out = open.work ? open.work->hand_over(scribe_, time) : kNoSlot,
                        .side = Side::END});
-  if (!thread.never_woke && thread.standing != Standing::BYSTANDER)
-    scribe_.may_end_the_run(open.span, thread.track);
+  note_ended_call(thread, open.span);
   --thread.calls_open, thread.is_working = false;
   thread.open.pop_back();
 }
@@ -142,7 +140,10 @@ void ProcessLinker::pass(Thread& thread, const HostRow& row, int32_t context, in
 void ProcessLinker::rest_after(Thread& thread, const SpanRow& call, Time between) {
   if (!thread.open.empty()) scribe_.context(thread.context()).self += between;
   thread.last = call.end(), thread.last_span = call.id, thread.is_working = false;
-  note_activity(thread);
+  note_activity(thread), note_ended_call(thread, call);
+}
+
+void ProcessLinker::note_ended_call(const Thread& thread, const SpanRow& call) {
   if (!thread.never_woke && thread.standing != Standing::BYSTANDER)
     scribe_.may_end_the_run(call, thread.track);
 }

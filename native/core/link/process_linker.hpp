@@ -36,6 +36,10 @@ class ProcessLinker {
   [[gnu::noinline]] void run_device(Time before);
   void take_next(Time time, Time until);
   void start_spans(Time next_other);
+  // Whether it is too late to guess who started it.
+  bool has_started(const Thread& thread) const {
+    return stated_.handoffs || thread.first != kNever;
+  }
   bool is_plain(const Thread& thread) const;
   bool may_call_simply(const Thread& thread) const;
   static bool is_simple_call(const Thread& thread, const HostRow& row, Time last);
@@ -43,6 +47,7 @@ class ProcessLinker {
   bool make_simple_calls(Time next_other);
   [[gnu::noinline]] void open_simple_call(Thread& thread, const HostRow& row, int32_t context);
   void rest_after(Thread& thread, const SpanRow& call, Time between);
+  void note_ended_call(const Thread& thread, const SpanRow& call);
   void end_simple_call(Thread& thread, Time time);
   OpenSpan& open_span(Thread& thread, const HostRow& row, int32_t context, bool found_queue_full);
   [[gnu::noinline]] void start_span(HostRow& row, Time alone_until);

@@ -84,7 +84,7 @@ class Scribe {
   // Tapes are replayed side by side, so they share no slot; and a guess is tested within one.
   void start_tape(int32_t number, int64_t block_points) {
     tape.start_tape(number, block_points);
-    slots.restart(block_points > kPagePoints ? kPagePoints / 4 : block_points / 64);
+    slots.restart(tape.is_packed() ? kPagePoints / 4 : block_points / 64);
     hypotheses_ = {};
   }
 

@@ -121,6 +121,7 @@ class Linking:
         with_handoffs = {process for process, stated in self._stated.items() if stated.handoffs}
         rules = self._rules.for_linker(self._store, with_handoffs)
         block_points = max(_POINTS_HELD // max(len(tapes), 1), _LEAST_BLOCK_POINTS)
+        plain_points = min(block_points, _core.PAGE_POINTS)
         long = {clock: number for number, clock in enumerate(linked.long_clocks)}
         clock_of = np.array([long.get(track.clock, -1) for track in self._store.tracks], np.int32)
         packed_tapes = {linked.tape_of[process] for process, _ in long}
@@ -132,8 +133,8 @@ class Linking:
                 for number in numbers:
                     own = tapes[number]
                     inputs = [self._input(process, len(own)) for process in own]
-                    most = block_points if number in packed_tapes else _core.PAGE_POINTS
-                    lags = scribe.link(number, min(block_points, most), inputs)
+                    points = block_points if number in packed_tapes else plain_points
+                    lags = scribe.link(number, points, inputs)
                     linked.typical_lags.update(zip(own, lags.reshape(len(own), -1), strict=True))
                     linked.context_counts[own[0]] = shard, scribe.count_contexts()
                 finished = scribe.finish()
