@@ -102,25 +102,26 @@ def test_a_damaged_file_of_facts_is_named_or_read_within_its_bounds(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "footer",
+    ("footer", "cause"),
     [
-        b"\x1c" * 100_000,
-        b"\x19\xf5" + b"\xff" * 8 + b"\x7f",
-        b"\x18" + b"\xff" * 11,
-        b"\x1f\0",
-        b"",
+        (b"\x1c" * 100_000, "nested too deeply"),
+        (b"\x19\xf5" + b"\xff" * 8 + b"\x7f", "cut short"),
+        (b"\x18" + b"\xff" * 11, "number is too long"),
+        (b"\x1f\0", "unknown type"),
+        (b"", "damaged"),
     ],
     ids=["nested", "a vast list", "a long number", "an unknown type", "empty"],
 )
-def test_a_malformed_footer_is_refused(tmp_path, footer):
+def test_a_malformed_footer_is_refused(tmp_path, footer, cause):
     source = kineto.write(tmp_path / "t.json", kineto.steps(1))
     [path, *_] = longpole.import_trace(source, store=tmp_path / "s").store_path.glob("spans/*/*")
     sound = path.read_bytes()
-    # The end of the real one stays, as it names the writer.
-    footer += sound[-40:-8] * bool(footer)
+    # A footer that does not name the writer is left to Arrow.
+    footer += b"longpole version" * bool(footer)
     path.write_bytes(sound[:-8] + footer + len(footer).to_bytes(4, "little") + sound[-4:])
-    with pytest.raises(longpole.LongpoleError, match=path.name):
+    with pytest.raises(longpole.LongpoleError, match=path.name) as refusal:
         list(read_facts(path, None, 256))
+    assert cause in refusal.value.cause
 
 
 def test_percentiles_hold_where_a_bucket_outgrows_its_counter(tmp_path, monkeypatch):
